@@ -1,0 +1,1 @@
+"""Analyses: patterns x neighborhoods x splits -> patterns."""

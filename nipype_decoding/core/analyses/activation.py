@@ -1,0 +1,19 @@
+"""Plain activation, to set beside information."""
+
+import numpy as np
+
+from nipype_decoding.core.engine import walk
+from nipype_decoding.core.neighborhoods import Block, Neighborhoods
+from nipype_decoding.core.patterns import Patterns
+
+
+def average_over(maps: Patterns, over: Neighborhoods) -> Patterns:
+    """Each map's mean in each neighborhood."""
+    usable = np.isfinite(maps.values).all(axis=0)
+    values, layout = maps.values[:, usable].astype(float), over.locate(maps.space, usable)
+
+    def measure(block: Block) -> np.ndarray:
+        sums = np.add.reduceat(values[:, block.features], block.starts[:-1], axis=1)
+        return sums / np.diff(block.starts)
+
+    return Patterns(walk(layout, measure, len(maps), 64), maps.samples, layout.space)

@@ -1,0 +1,147 @@
+"""Cross-validated classification."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nipype_decoding.core.analyses import measures
+from nipype_decoding.core.analyses.measures import Measure
+from nipype_decoding.core.classifiers import make_classifier
+from nipype_decoding.core.engine import place, walk
+from nipype_decoding.core.errors import InputError, listing
+from nipype_decoding.core.neighborhoods import Block, Neighborhoods, WholeBrain
+from nipype_decoding.core.patterns import Patterns
+from nipype_decoding.core.splits import LeaveOut, Partition
+from nipype_decoding.core.tables import column
+
+_EVERYWHERE, _BY_RUN = WholeBrain(), LeaveOut("run")
+MAX_CUE_PAIRINGS = 256
+
+
+def decode(
+    patterns: Patterns,
+    target: str,
+    *,
+    over: Neighborhoods = _EVERYWHERE,
+    splits: LeaveOut = _BY_RUN,
+    center: bool = True,
+    estimator: Any = None,
+    num_threads: int | None = None,
+    progress: bool | None = None,
+) -> Patterns:
+    """Classify held-out patterns in every neighborhood.
+
+    Parameters
+    ----------
+    patterns
+        Betas or other patterns. Features that are constant or ever missing are left out.
+    target
+        The column of ``patterns.samples`` that holds the classes; two or more.
+    over
+        `Spheres`, `Regions` or `WholeBrain`.
+    splits
+        Which rows train and which test.
+    center
+        Subtract each run's mean pattern, which keeps noise at chance when classes have unequal
+        numbers of trials. Without it the default classifier is ``SVC(kernel="linear", C=1)``.
+    estimator
+        Any scikit-learn classifier, in place of the compiled linear SVM.
+    num_threads
+        By default, all that the process may use. Results do not depend on it.
+    progress
+        Show a progress bar. By default, on terminals only.
+
+    Returns
+    -------
+    Patterns
+        Maps x locations of balanced accuracy, as a fraction; NaN where nothing was computed.
+    """
+    partitions = splits.partitions(patterns.samples, target, center)
+    return cross_validate(
+        patterns, partitions, [measures.accuracy], over, estimator, num_threads, progress
+    )
+
+
+def decision_values(
+    patterns: Patterns,
+    target: str,
+    *,
+    over: Neighborhoods = _EVERYWHERE,
+    splits: LeaveOut = _BY_RUN,
+    center: bool = True,
+    estimator: Any = None,
+    num_threads: int | None = None,
+) -> Patterns:
+    """The held-out decision values behind `decode`, whose parameters these are.
+
+    There is one row per held-out ``sample`` (its position in `patterns`) and pair of classes.
+    Values above zero favor the class named under ``positive``.
+    """
+    partitions = splits.partitions(patterns.samples, target, center)
+    return cross_validate(patterns, partitions, [measures.decision], over, estimator, num_threads)
+
+
+def decode_across(
+    patterns: Patterns, target: str, cue: str, *, splits: LeaveOut = _BY_RUN, **options: Any
+) -> Patterns:
+    """Decode classes that have several cues each, testing on cues that did not train.
+
+    What survives is the rule rather than the look of its cue. Every way to hold out one cue per
+    class is averaged. `options` are those of `decode`.
+    """
+    results = [
+        decode(patterns, target, splits=each, **options)
+        for each in cue_splits(patterns.samples, target, cue, splits)
+    ]
+    maps = results[0].samples.drop(columns=[f"train_{cue}", f"test_{cue}"])
+    return Patterns(sum(each.values for each in results) / len(results), maps, results[0].space)
+
+
+def cue_splits(samples: pd.DataFrame, target: str, cue: str, splits: LeaveOut) -> list[LeaveOut]:
+    """`splits` once for every way to test on one cue per class and train on the others."""
+    cues = column(samples, cue).groupby(column(samples, target)).unique()
+    every = [name for names in cues for name in names]
+    if len(set(every)) < len(every) or min(map(len, cues)) < 2:
+        found = "; ".join(f"'{label}' has {listing(names)}" for label, names in cues.items())
+        raise InputError(
+            f"decoding across '{cue}' needs two or more cues for each '{target}', and each cue in "
+            f"one class only, but {found}."
+        )
+    if (count := prod(map(len, cues))) > MAX_CUE_PAIRINGS:
+        raise InputError(f"'{cue}' gives {count:,} pairings; the limit is {MAX_CUE_PAIRINGS}.")
+    return [
+        replace(splits, train={cue: [c for c in every if c not in held]}, test={cue: list(held)})
+        for held in product(*cues)
+    ]
+
+
+def cross_validate(
+    patterns: Patterns,
+    partitions: Sequence[Partition],
+    wanted: Sequence[Callable[[Partition], Measure]],
+    over: Neighborhoods,
+    estimator: Any = None,
+    num_threads: int | None = None,
+    progress: bool | None = None,
+) -> Patterns:
+    """Fit every fold in every neighborhood, and compute the `wanted` measures of the decisions."""
+    values, layout = place(patterns, over)
+    classifiers = [make_classifier(values, partition, estimator) for partition in partitions]
+    scorers = [[make(partition) for make in wanted] for partition in partitions]
+    maps = pd.concat([each.maps for group in scorers for each in group], ignore_index=True)
+
+    def measure(block: Block) -> np.ndarray:
+        rows = []
+        for classifier, group in zip(classifiers, scorers, strict=True):
+            held_out = classifier.held_out(block, any(each.needs_decisions for each in group))
+            rows += [each.compute(*held_out) for each in group]
+        return np.vstack(rows)
+
+    block_size = min(classifier.block_size for classifier in classifiers)
+    scores = walk(layout, measure, len(maps), block_size, num_threads, progress)
+    return Patterns(scores, maps, layout.space)

@@ -1,0 +1,1 @@
+"""First-level models: from events and time series to patterns."""

@@ -1,0 +1,86 @@
+"""Participants' results, lined up map by map and location by location."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.patterns import Patterns, group_rows, shared_labels
+from nipype_decoding.core.spaces import Features, Space, Volume
+
+_PERSONAL = {"participant", "subject", "participant_id", "chance", "n_trials", "run"}
+
+
+class Cohort(NamedTuple):
+    """Participants x maps x locations, NaN where someone has no value."""
+
+    values: np.ndarray
+    maps: pd.DataFrame
+    space: Space
+
+    @property
+    def effects(self) -> np.ndarray:
+        """The values less their map's chance level."""
+        return self.values - self.maps["chance"].to_numpy()[:, None]
+
+
+def line_up(results: Sequence[Patterns], chance: float | None = None) -> Cohort:
+    """Match maps by their labels, and locations by their place or name."""
+    if len(results) < 2:
+        raise InputError(f"A group needs two or more participants, and has {len(results)}.")
+    space, columns = _common_space([result.space for result in results])
+    maps, rows = _common_maps([result.samples for result in results])
+    if chance is not None:
+        maps = maps.assign(chance=chance)
+    if "chance" not in maps or maps["chance"].isna().any():
+        raise InputError(
+            "The maps share no chance level. Do all participants have the same classes? For maps "
+            "without a 'chance' column, give chance=0.5 or whatever value means no effect."
+        )
+    values = np.full((len(results), len(maps), len(space)), np.nan)
+    for own, result, own_rows, own_columns in zip(values, results, rows, columns, strict=True):
+        own[np.ix_(own_rows, own_columns)] = result.values
+    values[np.isinf(values)] = np.nan
+    return Cohort(values, maps.reset_index(drop=True), space)
+
+
+def _common_maps(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    every = pd.concat(tables, ignore_index=True)
+    keys = [name for name in every if name not in _PERSONAL]
+    if all(len(table) == 1 for table in tables):
+        # Columns that differ for everyone only name the participant or the file.
+        keys = [name for name in keys if name in ("bin", "time") or not every[name].is_unique]
+    groups = sorted(group_rows(every, keys), key=min)
+    position = np.empty(len(every), int)
+    for i, members in enumerate(groups):
+        position[members] = i
+    rows = np.split(position, np.cumsum([len(table) for table in tables])[:-1])
+    if any(len(set(own)) < len(own) for own in rows):
+        raise InputError("A participant has two maps with the same labels. Give each its own.")
+    if not any(len(own) == len(groups) for own in rows):
+        raise InputError(
+            f"The participants' maps do not match in their labels ({', '.join(keys)}). Do they "
+            "differ in repetition time, bins or conditions?"
+        )
+    return shared_labels(every, groups), rows
+
+
+def _common_space(spaces: Sequence[Space]) -> tuple[Space, list[np.ndarray]]:
+    if len(named := [space.names for space in spaces if isinstance(space, Features)]) == len(
+        spaces
+    ):
+        names = pd.Index([name for own in named for name in own]).unique()
+        return Features(tuple(names)), [names.get_indexer(own) for own in named]
+    volumes = [space for space in spaces if isinstance(space, Volume)]
+    if len(volumes) < len(spaces):
+        raise InputError("Some results are maps and some are regions. Test one kind at a time.")
+    for i, volume in enumerate(volumes):
+        if not volumes[0].has_grid(volume.mask.shape, volume.affine):
+            raise InputError(
+                f"The grids differ between participants 1 and {i + 1} in the list. "
+                "A group test needs all maps on one template grid."
+            )
+    mask = np.logical_or.reduce([volume.mask for volume in volumes])
+    return Volume(mask, volumes[0].affine), [np.flatnonzero(each.mask[mask]) for each in volumes]

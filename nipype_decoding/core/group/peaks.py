@@ -1,0 +1,69 @@
+"""Where the significant effects are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from nipype_decoding.core.group.cohort import line_up
+from nipype_decoding.core.patterns import Patterns
+from nipype_decoding.core.spaces import Features, Volume
+
+ALPHA = 0.05
+MAX_SITES = 6
+
+
+def find_clusters(strength: np.ndarray, marked: np.ndarray, space: Volume) -> pd.DataFrame:
+    """Connected clusters of the voxels marked in any map, strongest first.
+
+    Columns: the ``map`` and ``feature`` of the peak, its ``x``, ``y`` and ``z`` in mm, and the
+    cluster's features as ``members``.
+    """
+    grid = np.zeros(space.mask.shape, bool)
+    grid[space.mask] = marked.any(axis=0)
+    labels = ndimage.label(grid, np.ones((3, 3, 3)))[0][space.mask]
+    strength = np.where(marked, strength, -np.inf)
+    best, coordinates = strength.max(axis=0), space.coordinates_mm.round(1)
+    clusters = []
+    for (members,) in ndimage.value_indices(labels, ignore_value=0).values():
+        peak = members[best[members].argmax()]
+        clusters.append((best[peak], strength[:, peak].argmax(), peak, *coordinates[peak], members))
+    table = pd.DataFrame(clusters, columns=["peak", "map", "feature", "x", "y", "z", "members"])
+    return table.sort_values("peak", ascending=False, kind="stable", ignore_index=True)
+
+
+def sample_sites(
+    results: Sequence[Patterns], p: Patterns, others: Sequence[Patterns]
+) -> tuple[list[Patterns], list[Patterns]]:
+    """Each participant's `results` and `others` at one voxel of each significant cluster in `p`.
+
+    The voxel is where the mean of the other participants peaks, so that a participant's own noise
+    does not pick it. The clusters come from everyone: the values describe, and test nothing.
+    """
+    cohort = line_up(results)
+    assert isinstance(cohort.space, Volume) and isinstance(p.space, Volume)
+    effects = np.nan_to_num(cohort.effects)
+    total = effects.sum(axis=0)
+    marked = values_at(p, cohort.space.voxels) <= ALPHA
+    clusters = find_clusters(total, marked, cohort.space).head(MAX_SITES)
+    space = Features(tuple(f"{c.x:g}, {c.y:g}, {c.z:g} mm" for c in clusters.itertuples()))
+    sampled: tuple[list[Patterns], list[Patterns]] = [], []
+    if clusters.empty:
+        return sampled
+    for own, *maps in zip(effects, results, others, strict=True):
+        chosen = [each[(total - own)[:, each].max(axis=0).argmax()] for each in clusters["members"]]
+        for found, source in zip(sampled, maps, strict=True):
+            found.append(
+                Patterns(values_at(source, cohort.space.voxels[chosen]), source.samples, space)
+            )
+    return sampled
+
+
+def values_at(maps: Patterns, voxels: np.ndarray) -> np.ndarray:
+    """Maps x the given voxels of their grid, NaN outside their mask."""
+    assert isinstance(maps.space, Volume)
+    features = np.full(maps.space.mask.shape, -1)
+    features[maps.space.mask] = np.arange(len(maps.space))
+    chosen = features[tuple(voxels.T)]
+    return np.where(chosen >= 0, maps.values[:, chosen], np.nan)

@@ -1,0 +1,37 @@
+"""Smoothing that respects the mask."""
+
+import nibabel as nib
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.patterns import Patterns
+from nipype_decoding.core.spaces import Volume
+
+
+def smooth(maps: Patterns, fwhm_mm: float) -> Patterns:
+    """Replace each voxel by a Gaussian-weighted mean of the voxels that have a value.
+
+    A uniform map stays uniform up to the edge of the mask. Ordinary smoothing pulls accuracies
+    there toward zero, which a test against chance then mistakes for an effect.
+    """
+    if not isinstance(maps.space, Volume):
+        raise InputError("Only maps of voxels can be smoothed.")
+    if not fwhm_mm >= 0:
+        raise InputError(f"fwhm_mm must be 0 or more, not {fwhm_mm}.")
+    sigmas = fwhm_mm / np.sqrt(8 * np.log(2)) / nib.affines.voxel_sizes(maps.space.affine)
+    mask, grid = maps.space.mask, np.zeros(maps.space.mask.shape)
+
+    def blur(values: np.ndarray) -> np.ndarray:
+        grid[mask] = values
+        return gaussian_filter(grid, sigmas, mode="constant")[mask]
+
+    smoothed, full_weight = np.full(maps.values.shape, np.nan), blur(np.ones(len(maps.space)))
+    for values, result in zip(maps.values, smoothed, strict=True):
+        known = np.isfinite(values)
+        if known.any():
+            # Taking one value out first keeps a constant map exactly constant.
+            level = float(values[known][0])
+            weight = full_weight if known.all() else blur(known)
+            result[known] = level + blur(np.where(known, values - level, 0))[known] / weight[known]
+    return Patterns(smoothed, maps.samples, maps.space)

@@ -1,0 +1,72 @@
+"""When information appears and peaks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from nipype_decoding.core.group.cohort import line_up
+from nipype_decoding.core.group.peaks import ALPHA
+from nipype_decoding.core.patterns import Patterns, group_rows, set_columns
+from nipype_decoding.core.spaces import Features
+
+_N_BOOTSTRAPS = 2000
+
+
+def latencies(
+    results: Sequence[Patterns], p: Patterns | None = None, seed: int = 0
+) -> pd.DataFrame:
+    """Onset and peak of each region's mean time course, with 95% bootstrap intervals.
+
+    The peak is the time of the highest bin. The onset is when the rise to that peak passes half
+    its height above chance; unlike the first significant bin, it does not come earlier just
+    because the effect is stronger. Regions in which `p` has no significant bin get NaN.
+    """
+    names = [name + end for name in ("onset", "peak") for end in ("", "_low", "_high")]
+    if not results:
+        return pd.DataFrame(columns=["region", *names])
+    cohort, rng = line_up(results), np.random.default_rng(seed)
+    assert isinstance(cohort.space, Features)
+    effects, sets, table = cohort.effects, set_columns(cohort.maps), []
+    for rows in group_rows(cohort.maps, sets):
+        rows = rows[np.argsort(cohort.maps["time"].to_numpy()[rows])]
+        times = cohort.maps["time"].to_numpy()[rows]
+        for i, region in enumerate(cohort.space.names):
+            row = {"region": region, **cohort.maps.loc[rows[0], sets]}
+            curves = effects[:, rows, i]
+            curves = curves[np.isfinite(curves).all(axis=1)]
+            if len(curves) and (p is None or (p.values[rows, i] <= ALPHA).any()):
+                draws = rng.multinomial(len(curves), [1 / len(curves)] * len(curves), _N_BOOTSTRAPS)
+                means = np.vstack([np.ones(len(curves)), draws]) @ curves / len(curves)
+                for name, values in zip(("onset", "peak"), _landmarks(means, times), strict=True):
+                    low, high = np.percentile(values[1:], [2.5, 97.5])
+                    row |= {name: values[0], f"{name}_low": low, f"{name}_high": high}
+            table.append(row)
+    return pd.DataFrame(table, columns=["region", *sets, *names]).round(3)
+
+
+def _landmarks(curves: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    each, peaks = np.arange(len(curves)), curves.argmax(axis=1)
+    half = curves[each, peaks] / 2
+    bins = np.arange(len(times))
+    last_below = np.where((curves < half[:, None]) & (bins < peaks[:, None]), bins, -1).max(axis=1)
+    before, after = np.maximum(last_below, 0), last_below + 1
+    rise = curves[each, after] - curves[each, before]
+    share = np.clip((half - curves[each, before]) / np.where(rise > 0, rise, np.inf), 0, 1)
+    return times[before] + share * (times[after] - times[before]), times[peaks]
+
+
+def time_courses(information: Sequence[Patterns], effects: Sequence[Patterns]) -> pd.DataFrame:
+    """Accuracy beside the BOLD response, per region and bin: means, and their standard errors."""
+    if not information:
+        return pd.DataFrame(columns=["region", "bin", "time", "accuracy", "bold", "chance"])
+    measures = {"accuracy": information, "bold": effects}
+    keys = ["region", *set_columns(information[0].samples), "bin", "time"]
+    parts = []
+    for name, results in measures.items():
+        tables = [each.average(keys[1:]) for each in results]
+        long = pd.concat([each.to_table("value") for each in tables])
+        summary = long.groupby(keys, sort=False)["value"].agg(["mean", "sem"])
+        parts.append(summary.set_axis([name, f"{name}_sem"], axis="columns"))
+    chance = information[0].samples["chance"].iloc[0]
+    return parts[0].join(parts[1]).reset_index().assign(chance=chance)

@@ -1,0 +1,89 @@
+"""NIfTI images: read a few volumes at a time, with errors that name the file."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from isal import igzip, isal_zlib
+
+from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.tables import FilePath
+
+Image = Any
+"""A nibabel image."""
+ImageLike = Any
+"""A nibabel image or the path of one."""
+
+_VOXELS_PER_READ = 2**21
+
+
+def name_of(image: ImageLike) -> str:
+    """How a message refers to an image."""
+    if isinstance(image, nib.spatialimages.SpatialImage):
+        return image.get_filename() or "the image"
+    return str(image)
+
+
+@contextmanager
+def _reading(image: ImageLike) -> Iterator[None]:
+    damage = (OSError, EOFError, ValueError, zlib.error, isal_zlib.error)
+    try:
+        yield
+    except (*damage, nib.filebasedimages.ImageFileError) as error:
+        path = Path(name_of(image))
+        if not path.exists():
+            cause = "does not exist, or is a link without content. Check the path, or fetch it."
+        else:
+            cause = f"is truncated, damaged or not an image ({error}). Copy it again."
+        raise InputError(f"{path} {cause}") from None
+
+
+def load_image(image: ImageLike) -> Image:
+    """Open an image and read its header only."""
+    if isinstance(image, nib.spatialimages.SpatialImage):
+        return image
+    with _reading(image):
+        return nib.load(image)
+
+
+def count_volumes(image: Image) -> int:
+    """1 for a 3D image. AFNI keeps its volumes on the fifth axis."""
+    return int(np.prod(image.shape[3:]))
+
+
+def iter_volumes(source: ImageLike) -> Iterator[np.ndarray]:
+    """Yield consecutive volumes x voxels arrays, voxels in the file's (Fortran) order."""
+    image = load_image(source)
+    shape = (int(np.prod(image.shape[:3])), count_volumes(image))
+    step = max(1, _VOXELS_PER_READ // shape[0])
+    with _reading(source):
+        if image is source or not str(source).endswith(".nii.gz"):
+            yield np.asanyarray(image.dataobj).reshape(shape, order="F").T
+            return
+        # isal inflates more than twice as fast as the zlib that nibabel would use.
+        with igzip.open(source) as stream:
+            proxy = image.dataobj
+            layout = (shape, proxy.dtype, proxy.offset, proxy.slope, proxy.inter)
+            data = nib.arrayproxy.ArrayProxy(stream, layout, mmap=False)
+            for first in range(0, shape[1], step):
+                yield data[:, first : first + step].T
+            stream.read()  # The checksum is at the end.
+
+
+def read_volume(source: ImageLike) -> np.ndarray:
+    """The values of a mask or an atlas."""
+    image = load_image(source)
+    if image.ndim < 3 or count_volumes(image) != 1:
+        raise InputError(f"{name_of(source)} has shape {image.shape}. Give one 3D volume.")
+    (values,) = iter_volumes(source)
+    return values.reshape(image.shape[:3], order="F")
+
+
+def write_image(image: Image, path: FilePath) -> None:
+    """Write a ``.nii.gz`` file whose bytes depend on the image alone."""
+    with Path(path).open("wb") as file, igzip.IGzipFile("", "wb", 1, file, mtime=0) as stream:
+        image.to_stream(stream)

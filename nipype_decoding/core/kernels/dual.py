@@ -1,0 +1,69 @@
+"""The SVM's dual problem, and the proof that a solution is its optimum.
+
+Minimize ``a'Qa / 2 - sum(a)`` over ``0 <= a <= bound``, with ``y'a = 0`` where there is an
+intercept. ``Q[i, j]`` is ``y[i] y[j]`` times the product of samples i and j. Every function here
+works on one problem, or on `WIDTH` of them in lanes.
+"""
+
+import numpy as np
+
+from nipype_decoding.core.kernels.compiler import kernel
+from nipype_decoding.core.kernels.lanes import Lanes, get, like, maximum, minimum, put, where
+
+TOLERANCE = 1e-8
+"""In units of the margin. libsvm's default is 1e-3."""
+
+
+@kernel
+def mean_diagonal(q: np.ndarray, n: int) -> Lanes:
+    """The size of Q's entries, or 1 where all are zero."""
+    total = get(q, 0, 0)
+    for i in range(1, n):
+        total += get(q, i, i)
+    return where(total > 0.0, total / n, 1.0)
+
+
+@kernel
+def fill_gradient(q: np.ndarray, alpha: np.ndarray, n: int, gradient: np.ndarray) -> None:
+    """``Qa - 1``."""
+    for i in range(n):
+        total = like(get(alpha, 0), -1.0)
+        for j in range(n):
+            total += get(q, i, j) * get(alpha, j)
+        put(gradient, i, total)
+
+
+@kernel
+def certify(
+    alpha: np.ndarray,
+    gradient: np.ndarray,
+    signs: np.ndarray,
+    bound: float,
+    intercept: bool,
+    scale: Lanes,
+) -> tuple[Lanes, Lanes]:
+    """Return the intercept, and whether `alpha` meets the Karush-Kuhn-Tucker conditions.
+
+    Each sample limits the intercept from above, from below or both. At the optimum the limits
+    leave room; like libsvm, take the middle of it.
+    """
+    total = balance = outside = like(scale, 0.0)
+    for i in range(len(signs)):
+        value = get(alpha, i)
+        total += value
+        balance += value * signs[i]
+        outside = maximum(outside, maximum(value - bound, 0.0 - value))
+    rounding = 1e-12 * total
+    low, high = like(scale, -np.inf), like(scale, np.inf)
+    for i in range(len(signs)):
+        on_margin = get(gradient, i) * -signs[i]
+        can_rise, can_fall = get(alpha, i) < bound - rounding, get(alpha, i) > rounding
+        limits_low, limits_high = (can_rise, can_fall) if signs[i] > 0 else (can_fall, can_rise)
+        low = where(limits_low, maximum(low, on_margin), low)
+        high = where(limits_high, minimum(high, on_margin), high)
+    bias = (low + high) * 0.5 if intercept else like(scale, 0.0)
+    if intercept:
+        outside = maximum(outside, maximum(balance, 0.0 - balance))
+    # The gradient cannot be known more exactly than its terms were rounded.
+    tolerance = TOLERANCE + 2e-15 * scale * total
+    return bias, (outside <= rounding) & (low - bias <= tolerance) & (bias - high <= tolerance)

@@ -1,0 +1,187 @@
+"""Eight floats that numba treats as one number.
+
+A searchlight solves the same tiny problem at every voxel. Loops that short do not vectorize, but
+eight spheres side by side do. LLVM maps the type onto whatever vector registers the CPU has.
+
+An array of lanes is a C-contiguous float64 array with one more axis, of length `WIDTH`. `get` and
+`put` give lanes on such an array and plain floats on one without that axis, and the arithmetic
+takes both. So one function serves eight small problems at once, or a single large one.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, models, register_model
+
+from nipype_decoding.core.kernels.compiler import kernel
+
+WIDTH = 8
+Lanes = Any
+"""Eight floats or one, in annotations."""
+
+
+class _Vector(types.Type):
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        super().__init__(name=f"Lanes({element})")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        element = ir.DoubleType() if vector.element == types.float64 else ir.IntType(1)
+        super().__init__(manager, vector, ir.VectorType(element, WIDTH))
+
+
+_FLOATS, _FLAGS = _Vector(types.float64), _Vector(types.boolean)
+_IR_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
+
+
+def _primitive(name: str, result: Callable[..., Any], emit: Callable[..., Any]) -> Any:
+    """Make a function for compiled code: `result` gives its type and `emit` its instructions."""
+
+    def stub(*arguments: Any) -> Any:
+        raise NotImplementedError(f"{name} exists in compiled code only")
+
+    stub.__name__ = stub.__qualname__ = name
+    _declare(stub, result)
+    lower_builtin(stub, types.VarArg(types.Any))(emit)
+    return stub
+
+
+def _declare(function: Any, result: Callable[..., Any]) -> None:
+    class Template(AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            arguments = [types.unliteral(argument) for argument in arguments]
+            returned = result(*arguments)
+            return returned(*arguments) if returned else None
+
+    infer_global(function, types.Function(Template))
+
+
+def _widest(*arguments: Any) -> Any:
+    return _FLOATS if any(isinstance(each, _Vector) for each in arguments) else types.float64
+
+
+def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
+    if source == target:
+        return value
+    value = context.cast(builder, value, source, types.float64)
+    if target != _FLOATS:
+        return value
+    first = builder.insert_element(_IR_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
+def _elementwise(instruction: Callable[..., Any]) -> Callable[..., Any]:
+    """Emit `instruction` on operands widened to lanes where any of them is."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        target = _widest(*signature.args)
+        operands = [
+            value
+            if source in (_FLAGS, types.boolean)
+            else _convert(context, builder, value, source, target)
+            for value, source in zip(values, signature.args, strict=True)
+        ]
+        return instruction(builder, *operands)
+
+    return emit
+
+
+def _operator(function: Any, returned: Any, instruction: Callable[..., Any]) -> None:
+    _declare(function, lambda *arguments: _widest(*arguments) == _FLOATS and returned)
+    for operands in ((_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)):
+        lower_builtin(function, *operands)(_elementwise(instruction))
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=("contract",))
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+
+
+for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _operator(getattr(operator, _name), _FLOATS, _arithmetic(_code))
+    _operator(getattr(operator, f"i{_name}"), _FLOATS, _arithmetic(_code))
+for _name, _code in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
+    _operator(getattr(operator, _name), _FLAGS, _comparison(_code))
+_operator(operator.and_, _FLAGS, ir.IRBuilder.and_)
+_operator(operator.or_, _FLAGS, ir.IRBuilder.or_)
+
+
+def _address(context: Any, builder: Any, kinds: Any, values: Any, element: Any) -> Any:
+    """Point at ``values[0][values[1:]]``, with zeros for the indices left out."""
+    array = context.make_array(kinds[0])(context, builder, values[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(values[1:], kinds[1:], strict=True)
+    ]
+    index += [context.get_constant(types.intp, 0)] * (kinds[0].ndim - len(index))
+    pointer = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
+    return builder.bitcast(pointer, context.get_value_type(element).as_pointer())
+
+
+def _element(array: Any, *index: Any) -> Any:
+    return array.layout == "C" and (_FLOATS if array.ndim > len(index) else types.float64)
+
+
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    pointer = _address(context, builder, signature.args, values, signature.return_type)
+    return builder.load(pointer, align=8)
+
+
+def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    *place, source = signature.args
+    element = _element(*place)
+    pointer = _address(context, builder, place, values[:-1], element)
+    builder.store(_convert(context, builder, values[-1], source, element), pointer, align=8)
+    return context.get_dummy_value()
+
+
+def _root(builder: Any, value: Any) -> Any:
+    name = f"llvm.sqrt.v{WIDTH}f64" if value.type == _IR_FLOATS else "llvm.sqrt.f64"
+    kind = ir.FunctionType(value.type, [value.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [value])
+
+
+def _pick(symbol: str) -> Callable[..., Any]:
+    return _elementwise(lambda b, x, y: b.select(b.fcmp_ordered(symbol, x, y), x, y))
+
+
+def _bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.zext(builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(64))
+
+
+get = _primitive("get", _element, _load)
+"""``get(array, i, j)`` reads the lanes, or the float, at an index."""
+put = _primitive("put", lambda *arguments: types.none, _store)
+"""``put(array, i, j, value)`` writes them."""
+like = _primitive("like", _widest, _elementwise(lambda builder, model, value: value))
+"""``like(model, value)`` is the number `value` in as many lanes as `model` has."""
+where = _primitive("where", _widest, _elementwise(ir.IRBuilder.select))
+sqrt = _primitive("sqrt", _widest, _elementwise(_root))
+maximum = _primitive("maximum", _widest, _pick(">"))
+minimum = _primitive("minimum", _widest, _pick("<"))
+bits = _primitive("bits", lambda flags: types.int64, _bits)
+"""``bits(flags)`` packs a comparison into an integer; lane 0 is the lowest bit."""
+ALL_LANES = 2**WIDTH - 1
+
+
+@kernel
+def aligned_zeros(rows: int, columns: int) -> np.ndarray:
+    """A matrix of lanes that starts on a cache line; loads across two lines cost double."""
+    size = rows * columns * WIDTH
+    buffer = np.zeros(size + WIDTH)
+    skip = -np.int64(buffer.ctypes.data // 8) % WIDTH
+    return buffer[skip : skip + size].reshape(rows, columns, WIDTH)

@@ -1,0 +1,55 @@
+"""From held-out decision values to predictions and scores."""
+
+import numpy as np
+
+from nipype_decoding.core.kernels.compiler import kernel
+from nipype_decoding.core.kernels.lanes import WIDTH, aligned_zeros, get, put, where
+
+
+@kernel
+def vote(decisions: np.ndarray, n_classes: int, weigh_ties: bool) -> np.ndarray:
+    """Predict by one-against-one votes, as groups x tests x `WIDTH` class numbers.
+
+    Tied votes go to the larger sum of decision values, or without `weigh_ties` to the first class.
+    """
+    predicted = np.empty((len(decisions), decisions.shape[1], WIDTH))
+    tallies = aligned_zeros(2, n_classes)
+    votes, sums = tallies[0], tallies[1]
+    for group in range(len(decisions)):
+        for test in range(decisions.shape[1]):
+            for i in range(n_classes):
+                put(votes, i, 0.0)
+                put(sums, i, 0.0)
+            pair = 0
+            for i in range(n_classes):
+                for j in range(i + 1, n_classes):
+                    decision = get(decisions, group, test, pair)
+                    put(votes, i, get(votes, i) + where(decision < 0.0, 1.0, 0.0))
+                    put(votes, j, get(votes, j) + where(decision < 0.0, 0.0, 1.0))
+                    if weigh_ties:
+                        put(sums, i, get(sums, i) - decision)
+                        put(sums, j, get(sums, j) + decision)
+                    pair += 1
+            most, largest = get(votes, 0), get(sums, 0)
+            winner = most * 0.0
+            for i in range(1, n_classes):
+                count, total = get(votes, i), get(sums, i)
+                wins = (count > most) | ((count >= most) & (total > largest))
+                most, largest = where(wins, count, most), where(wins, total, largest)
+                winner = where(wins, i, winner)
+            put(predicted, group, test, winner)
+    return predicted
+
+
+@kernel
+def tally(
+    predicted: np.ndarray, sought: np.ndarray, cells: np.ndarray, weights: np.ndarray, n_cells: int
+) -> np.ndarray:
+    """Sum into ``cells[test]`` the weight of each test that is predicted as ``sought[test]``."""
+    totals = np.zeros((n_cells, len(predicted), WIDTH))
+    for group in range(len(predicted)):
+        for test in range(len(sought)):
+            guess = get(predicted, group, test)
+            hit = where((guess >= sought[test]) & (guess <= sought[test]), weights[test], 0.0)
+            put(totals, cells[test], group, get(totals, cells[test], group) + hit)
+    return totals.reshape(n_cells, len(predicted) * WIDTH)

@@ -1,0 +1,132 @@
+"""What the columns of a `Patterns` are: voxels, or named features such as regions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import nibabel as nib
+import numpy as np
+
+from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.images import (
+    Image,
+    ImageLike,
+    count_volumes,
+    iter_volumes,
+    load_image,
+    name_of,
+    read_volume,
+)
+
+GRID_TOLERANCE_MM = 0.01
+"""Headers store affines in single precision, and tools round them differently."""
+_NAN = np.float32(np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """The voxels inside `mask`, in C order, on the grid that `affine` places in the world."""
+
+    mask: np.ndarray
+    affine: np.ndarray
+
+    @classmethod
+    def grid_of(cls, source: ImageLike) -> "Volume":
+        """Every voxel of an image's grid."""
+        image = load_image(source)
+        return cls(np.ones(image.shape[:3], bool), image.affine)
+
+    @classmethod
+    def from_masks(cls, masks: Sequence[ImageLike]) -> "Volume":
+        """The voxels that lie inside every mask."""
+        volume = cls.grid_of(masks[0])
+        for mask in masks:
+            volume.check_grid(mask, name_of(masks[0]))
+            volume = replace(volume, mask=volume.mask & (np.nan_to_num(read_volume(mask)) != 0))
+            if not volume.mask.any():
+                raise InputError(f"{name_of(mask)} leaves no voxel in the mask. Check that file.")
+        return volume
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    @cached_property
+    def voxels(self) -> np.ndarray:
+        """Features x 3 grid indices."""
+        return np.argwhere(self.mask)
+
+    @cached_property
+    def _file_order(self) -> np.ndarray:
+        return np.ravel_multi_index(tuple(self.voxels.T), self.mask.shape, order="F")
+
+    @property
+    def coordinates_mm(self) -> np.ndarray:
+        """Features x 3 world coordinates."""
+        return nib.affines.apply_affine(self.affine, self.voxels)
+
+    def subset(self, keep: np.ndarray) -> "Volume":
+        """The space of the features marked in `keep`."""
+        mask = self.mask.copy()
+        mask[self.mask] = keep
+        return replace(self, mask=mask)
+
+    def has_grid(self, shape: Sequence[int], affine: np.ndarray) -> bool:
+        """Whether voxels with the same index are at the same place."""
+        same_shape = tuple(shape[:3]) == self.mask.shape
+        return same_shape and np.allclose(affine, self.affine, rtol=0, atol=GRID_TOLERANCE_MM)
+
+    def check_grid(self, source: ImageLike, own_name: str = "the mask") -> None:
+        """Refuse an image on another grid."""
+        image = load_image(source)
+        if not self.has_grid(image.shape, image.affine):
+            raise InputError(
+                f"The grids differ: {name_of(source)} has shape {image.shape[:3]} and {own_name} "
+                f"has {self.mask.shape}; their affines differ by up to "
+                f"{np.abs(image.affine - self.affine).max():.3g} mm. Resample them to one grid, "
+                "for example with an fMRIPrep output space that has a res- label."
+            )
+
+    def read(self, source: ImageLike) -> np.ndarray:
+        """Volumes x features. A file is streamed, so that only the masked voxels are ever held."""
+        self.check_grid(source)
+        image = load_image(source)
+        dtype = np.float64 if image.get_data_dtype() == np.float64 else np.float32
+        values = np.empty((count_volumes(image), len(self)), dtype)
+        first = 0
+        for volumes in iter_volumes(source):
+            values[first : first + len(volumes)] = volumes.take(self._file_order, axis=1)
+            first += len(volumes)
+        return values
+
+    def to_image(self, values: np.ndarray, outside: np.generic = _NAN) -> Image:
+        """A 4D image of maps x features. `outside` fills the background and sets the type."""
+        data = np.full((len(values), self.mask.size), outside)
+        for volume, row in zip(data, values, strict=True):
+            volume[self._file_order] = row
+        image = nib.Nifti1Image(data.T.reshape(*self.mask.shape, -1, order="F"), self.affine)
+        image.header.set_xyzt_units("mm")
+        return image
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Named features. Regions also keep the `volume` they came from and their voxels in it."""
+
+    names: tuple[str, ...]
+    volume: Volume | None = None
+    members: tuple[np.ndarray, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def to_image(self, values: np.ndarray) -> Image:
+        """A 4D image with each region painted in its value."""
+        if self.volume is None:
+            raise InputError("These patterns have no voxels. Use .values or .to_table() instead.")
+        painted = np.full((len(values), len(self.volume)), np.nan)
+        for members, region_values in zip(self.members, values.T, strict=True):
+            painted[:, members] = region_values[:, None]
+        return self.volume.to_image(painted)
+
+
+Space = Volume | Features

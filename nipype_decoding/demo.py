@@ -1,0 +1,72 @@
+"""The ``nipype-decoding-demo`` command: simulate studies, analyze them, and point to the reports."""
+
+import argparse
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from nipype_decoding import cli
+from nipype_decoding.core.errors import InputError
+
+_VOXEL_MM = 6.0  # Coarse, so that the demo is quick.
+_OPTIONS = {"task-set": ["--target", "rule", "stimulus", "response", "--cue", "cue"]}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the demo and return its exit status."""
+    parser = argparse.ArgumentParser(prog="nipype-decoding-demo", description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the simulated studies and results go")
+    parser.add_argument("--pipeline", choices=list(_OPTIONS), nargs="+", default=list(_OPTIONS))
+    parser.add_argument(
+        "--n-participants", type=int, default=10, choices=range(2, 101), metavar="N"
+    )
+    arguments = parser.parse_args(argv)
+    print(
+        "These data are simulated. Their effects are planted, and say nothing about the brain.",
+        flush=True,
+    )
+    try:
+        for pipeline in arguments.pipeline:
+            if status := _demonstrate(
+                pipeline, arguments.folder / pipeline, arguments.n_participants
+            ):
+                return status
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    for pipeline in arguments.pipeline:
+        print(
+            f"Report on the simulated {pipeline} study: {(arguments.folder / pipeline).absolute()}/results/group.html"
+        )
+    return 0
+
+
+def _demonstrate(pipeline: str, folder: Path, n_participants: int) -> int:
+    from nipype_decoding import simulate  # Slow; --help must not wait.
+    from nipype_decoding.io.derivatives import is_simulated
+    from nipype_decoding.io.layout import list_participants
+
+    experiment = {"task-set": simulate.TASK_SET}[pipeline]
+    study = folder / "study"
+    if not is_simulated(study) or len(list_participants(study)) != n_participants:
+        print(f"Simulating {n_participants} participants in {study}", flush=True)
+        simulate.simulate_study(
+            study, experiment, n_participants=n_participants, space=simulate.brain(_VOXEL_MM)
+        )
+    options = [
+        "--pipeline",
+        pipeline,
+        "--task",
+        experiment.task,
+        *_OPTIONS[pipeline],
+        "--radius-mm",
+        "12",
+    ]
+    options += ["--atlas", str(study / "sites.nii.gz"), "--atlas-labels", str(study / "sites.tsv")]
+    for level in ("participant", "group"):
+        command = [str(study), str(folder / "results"), level, *options]
+        print(f"$ nipype-decoding {shlex.join(command)}", flush=True)
+        if status := cli.main(command):
+            return status
+    return 0

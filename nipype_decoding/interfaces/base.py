@@ -1,0 +1,139 @@
+"""What all interfaces share."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from nipype.interfaces.base import (
+    BaseInterfaceInputSpec,
+    File,
+    SimpleInterface,
+    TraitedSpec,
+    isdefined,
+    traits,
+)
+
+from nipype_decoding import __version__
+from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.patterns import Patterns
+from nipype_decoding.core.tables import write_table
+from nipype_decoding.io.storage import load_patterns, save_patterns
+
+
+def file(desc: str, **metadata: Any) -> Any:
+    """A file that exists. Its path is made absolute, since nodes run in folders of their own."""
+    return _AbsoluteFile(exists=True, desc=desc, **metadata)
+
+
+def files(desc: str, **metadata: Any) -> Any:
+    """A list of files that stays a list when it has one item."""
+    return traits.List(_AbsoluteFile(exists=True), desc=desc, **metadata)
+
+
+def text(desc: str, **metadata: Any) -> Any:
+    """Text, which Nipype must not take for the name of a file."""
+    return traits.Str(desc=desc, hash_files=False, **metadata)
+
+
+def texts(desc: str, **metadata: Any) -> Any:
+    """A list of texts."""
+    return traits.List(traits.Str, desc=desc, hash_files=False, **metadata)
+
+
+def threads() -> Any:
+    """Results do not depend on it, so changing it reruns nothing."""
+    return traits.Range(low=1, value=1, usedefault=True, nohash=True, desc="number of threads")
+
+
+def seed() -> Any:
+    """For random draws."""
+    return traits.Range(low=0, value=0, usedefault=True, desc="seed of the random draws")
+
+
+class _AbsoluteFile(File):
+    def validate(self, objekt: Any, name: str, value: Any, return_pathlike: bool = False) -> Any:
+        # Not resolve(): the target of a git-annex link has lost its BIDS name.
+        path = Path(super().validate(objekt, name, value)).absolute()
+        return path if return_pathlike else str(path)
+
+
+class StageInputSpec(BaseInterfaceInputSpec):
+    """Inputs that are hashed in full."""
+
+    package_version = traits.Str(
+        __version__, usedefault=True, desc="hashed, so that a new release computes anew"
+    )
+
+    def get_hashval(self, hash_method: str | None = None) -> tuple[list, str]:
+        """Add what Nipype's hash misses: files' names, and every parameter of an estimator."""
+        described, _ = super().get_hashval(hash_method)
+        if "estimator" in self.trait_names() and isdefined(self.estimator):
+            from joblib import hash as hash_object
+            from sklearn.base import clone
+
+            described.append(("estimator", hash_object(clone(self.estimator))))
+        return described, hashlib.md5(repr(described).encode(), usedforsecurity=False).hexdigest()
+
+
+class PatternsInputSpec(StageInputSpec):
+    """One `Patterns`, on two ports."""
+
+    in_file = file("4D image, or table of regions", mandatory=True)
+    samples_file = file("table with one row per volume")
+
+
+class CohortInputSpec(StageInputSpec):
+    """One `Patterns` per participant."""
+
+    in_files = files("each participant's 4D image, or table of regions", mandatory=True)
+    samples_files = files("each participant's table with one row per volume")
+
+
+class PatternsOutputSpec(TraitedSpec):
+    """One `Patterns`, on two ports."""
+
+    out_file = file("4D image, or table of regions")
+    samples_file = file("table with one row per map")
+
+
+class Stage(SimpleInterface):
+    """A `SimpleInterface` whose `_run` works in the folder that it is given."""
+
+    def _run_interface(self, runtime: Any) -> Any:
+        self._folder = Path(runtime.cwd)
+        self._run()
+        return runtime
+
+    def _run(self) -> None:
+        raise NotImplementedError
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        """Those of the named inputs that are set."""
+        values = {name: getattr(self.inputs, name) for name in names}
+        return {name: value for name, value in values.items() if isdefined(value)}
+
+    def _load(self) -> Patterns:
+        return load_patterns(self.inputs.in_file, self.inputs.samples_file or None)
+
+    def _load_cohort(
+        self, data: str = "in_files", samples: str = "samples_files"
+    ) -> list[Patterns]:
+        paths: Sequence[str] = getattr(self.inputs, data)
+        tables = getattr(self.inputs, samples) or [None] * len(paths)
+        if len(tables) != len(paths):
+            raise InputError(f"{data} has {len(paths)} files and {samples} has {len(tables)}.")
+        return [load_patterns(*pair) for pair in zip(paths, tables, strict=True)]
+
+    def _save(self, patterns: Patterns, name: str) -> None:
+        saved = save_patterns(patterns, self._folder, name)
+        self._results["out_file"], self._results["samples_file"] = saved
+
+    def _save_each(self, parts: Sequence[Patterns], name: str, data: str, samples: str) -> None:
+        saved = [save_patterns(part, self._folder, f"{name}_{i}") for i, part in enumerate(parts)]
+        self._results[data] = [pair[0] for pair in saved]
+        self._results[samples] = [pair[1] for pair in saved]
+
+    def _write(self, table: Any, name: str) -> str:
+        write_table(table, path := self._folder / f"{name}.tsv")
+        return str(path)

@@ -1,0 +1,1 @@
+"""Finding BIDS runs, and naming, writing and reading derivatives."""

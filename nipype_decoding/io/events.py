@@ -1,0 +1,47 @@
+"""Reading a BIDS events file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from nipype_decoding.core.errors import InputError, concerning
+from nipype_decoding.core.tables import FilePath, numbers, read_table
+
+_MILLISECONDS = {"ms", "msec", "millisecond", "milliseconds"}
+
+
+def read_events(path: FilePath, sidecar: Mapping[str, Any], run_s: float) -> pd.DataFrame:
+    """Events with ``onset`` and ``duration`` in seconds, in a run that lasts `run_s`.
+
+    Other columns stay text. A missing duration is 0. Of identical rows one is kept, and
+    ``attrs["duplicates"]`` counts the others.
+    """
+    table = read_table(path)
+    events = table.drop_duplicates()
+    with concerning(path):
+        times = {name: seconds(events, name, sidecar) for name in ("onset", "duration")}
+        times["duration"] = times["duration"].fillna(0)
+        for name, values in times.items():
+            if len(bad := values[values.isna() | ((values < 0) & (name == "duration"))]):
+                raise InputError(
+                    f"row {bad.index[0]}, column '{name}' is missing or negative. "
+                    "Give it in seconds, or remove the row."
+                )
+        if times["onset"].median() > 10 * run_s or times["duration"].median() > run_s:
+            name = "onset" if times["onset"].median() > 10 * run_s else "duration"
+            raise InputError(
+                f"column '{name}' is typically {times[name].median():g}, in a run of {run_s:g} s. "
+                'If these are milliseconds, convert them or state "Units": "ms" in events.json.'
+            )
+    events = events.drop(columns=[name for name in events if name.casefold() in times])
+    events = events.assign(**times)
+    events.attrs["duplicates"] = len(table) - len(events)
+    return events
+
+
+def seconds(events: pd.DataFrame, name: str, sidecar: Mapping[str, Any]) -> pd.Series:
+    """A column of times, converted where the sidecar says that it is in milliseconds."""
+    described = {key.casefold(): value for key, value in sidecar.items()}.get(name.casefold())
+    units = described.get("Units", "s") if isinstance(described, dict) else "s"
+    return numbers(events, name) / (1000 if str(units).lower() in _MILLISECONDS else 1)

@@ -1,0 +1,252 @@
+"""Finding a participant's runs in a BIDS dataset and its fMRIPrep derivatives (1.2 and later).
+
+Names are parsed by pybids, but only the participant's own folders are listed. A ``BIDSLayout``
+would index the whole study, and cannot inherit events for a raw image that was not downloaded.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nipype_decoding.core.errors import InputError, listing
+from nipype_decoding.core.tables import FilePath
+from nipype_decoding.io.files import read_json
+from nipype_decoding.io.names import Entities, join_entities, parse_name
+
+DEFAULT_SPACE = "MNI152NLin2009cAsym"
+OWN_SPACES = ("T1w", "anat")
+_NOT_OF_THE_RUN = {"space", "cohort", "res", "desc", "echo", "suffix", "extension"}
+_Named = list[tuple[Path, Entities]]
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    """One run's files, and what its sidecars say."""
+
+    name: str
+    bold: FilePath
+    events: FilePath
+    mask: FilePath
+    confounds: FilePath | None
+    repetition_time: float
+    start_time: float = 0.0
+    confounds_sidecar: FilePath | None = None
+    events_sidecars: tuple[FilePath, ...] = ()
+
+
+@dataclass(frozen=True)
+class Participant:
+    """The runs of one task in one space, which is named as in ``MNI152NLin6Asym:res-2``."""
+
+    label: str
+    task: str
+    space: str
+    runs: list[RunFiles]
+
+
+def find_fmriprep(bids_dir: FilePath, fmriprep_dir: FilePath | None = None) -> Path:
+    """The folder that holds fMRIPrep's ``sub-*`` folders."""
+    if not Path(bids_dir).is_dir():
+        raise InputError(f"The BIDS folder {bids_dir} does not exist.")
+    root = Path(fmriprep_dir or Path(bids_dir, "derivatives", "fmriprep")).absolute()
+    for folder in (root, root / "fmriprep"):
+        if any(path.is_dir() for path in folder.glob("sub-*")):
+            return folder
+    nearby = sorted(Path(bids_dir).glob("derivatives/*/"))
+    raise InputError(
+        f"{root} holds no participants. Name fMRIPrep's output folder with --fmriprep-dir"
+        + (f"; there is {listing(nearby)}." if nearby else ".")
+    )
+
+
+def list_participants(folder: FilePath) -> list[str]:
+    """The labels of the ``sub-*`` folders."""
+    return sorted(path.name[4:] for path in Path(folder).glob("sub-*") if path.is_dir())
+
+
+def choose_space(available: Iterable[str], wanted: str | None) -> str:
+    """The `wanted` space; by default the template, or T1w where there is no template."""
+    available = sorted(set(available))
+    if wanted:
+        name, *variant = wanted.split(":")
+        fitting = [
+            s for s in available if s.split(":")[0] == name and {*variant} <= {*s.split(":")}
+        ]
+        choices = [wanted] if wanted in available else fitting
+    else:
+        templates = [space for space in available if space.split(":")[0] not in OWN_SPACES]
+        usual = [space for space in templates if space.split(":")[0] == DEFAULT_SPACE]
+        choices = [DEFAULT_SPACE] if DEFAULT_SPACE in usual else usual or templates or available
+    if len(choices) != 1:
+        cause = "Several spaces fit" if choices else f"There is no space '{wanted}'"
+        raise InputError(f"{cause}. Choose one of {listing(choices or available)} with --space.")
+    return choices[0]
+
+
+def find_runs(
+    bids_dir: FilePath,
+    label: str,
+    task: str | None = None,
+    space: str | None = None,
+    fmriprep_dir: FilePath | None = None,
+) -> Participant:
+    """Pair each preprocessed series with its mask, confounds and events, by entities."""
+    folder = find_fmriprep(bids_dir, fmriprep_dir) / f"sub-{label}"
+    if not label.replace("+", "").isalnum() or not folder.is_dir():
+        known = listing(list_participants(folder.parent))
+        raise InputError(f"There is no {folder}. The participants are {known}.")
+    paths = sorted([*folder.glob("func/sub-*"), *folder.glob("ses-*/func/sub-*")])
+    files = [(path, parse_name(path)) for path in paths]
+    tasks = sorted({entities["task"] for _, entities in files if "task" in entities})
+    if task not in tasks and (task or len(tasks) != 1):
+        cause = f"no task '{task}'" if task else f"{len(tasks)} tasks"
+        raise InputError(f"{folder} has {cause}. Choose one of {listing(tasks)} with --task.")
+    task = task or tasks[0]
+    files = [(path, entities) for path, entities in files if entities.get("task") == task]
+    series = _preprocessed_series(files, folder)
+    space = choose_space((_space_of(entities) for _, entities in series), space)
+    chosen = [(path, entities) for path, entities in series if _space_of(entities) == space]
+    chosen.sort(
+        key=lambda each: [(key, str(value).zfill(9)) for key, value in _run_of(each[1]).items()]
+    )
+    _check_complete(chosen, files, folder, space)
+    runs = [_run_files(*each, files, Path(bids_dir).absolute()) for each in chosen]
+    for run in runs:
+        for path in filter(None, (run.bold, run.mask, run.events, run.confounds)):
+            if not Path(path).exists():
+                raise InputError(
+                    f"{path} is a link without content. Fetch it, as with 'datalad get'."
+                )
+    return Participant(label, task, space, runs)
+
+
+def _run_of(entities: Entities) -> Entities:
+    return {key: value for key, value in entities.items() if key not in _NOT_OF_THE_RUN}
+
+
+def _space_of(entities: Entities) -> str:
+    variant = [f"{key}-{entities[key]}" for key in ("cohort", "res") if key in entities]
+    return ":".join([entities.get("space", ""), *variant])
+
+
+def _having(files: _Named, extensions: tuple[str, ...], **wanted: Any) -> _Named:
+    return [
+        (path, entities)
+        for path, entities in files
+        if entities.get("extension") in extensions and wanted.items() <= entities.items()
+    ]
+
+
+def _preprocessed_series(files: _Named, folder: Path) -> _Named:
+    series = _having(files, (".nii", ".nii.gz"), desc="preproc", suffix="bold")
+    if registered := [each for each in series if "space" in each[1]]:
+        return registered
+    if any("_bold_" in path.name for path, _ in files):
+        raise InputError(f"{folder} has names from before fMRIPrep 1.2. Run a newer fMRIPrep.")
+    if series:
+        raise InputError(
+            f"{folder} has BOLD series in native space only, where runs are not aligned with one "
+            "another. Run fMRIPrep with --level full and a template or T1w in --output-spaces."
+        )
+    raise InputError(
+        f"{folder} has no preprocessed BOLD volumes (*_desc-preproc_bold.nii.gz). fMRIPrep writes "
+        "none with --level minimal; run it with --level full, or fetch the files."
+    )
+
+
+def _check_complete(chosen: _Named, files: _Named, folder: Path, space: str) -> None:
+    runs = [_run_of(entities) for _, entities in chosen]
+    for i, run in enumerate(runs):
+        if run in runs[:i]:
+            twins = f"{chosen[runs.index(run)][0]} and {chosen[i][0].name}"
+            raise InputError(f"{twins} are the same run. Keep one of them in that folder.")
+    for path, entities in _having(files, (".tsv",), desc="confounds"):
+        if _run_of(entities) not in runs:
+            raise InputError(
+                f"{path} belongs to a run without a BOLD series in space {space}. Fetch that "
+                "series, or move the run's other files away to leave it out."
+            )
+    anatomies = {
+        path.parent
+        for path in folder.glob("ses-*/anat/*_desc-preproc_T1w.nii*")
+        if any(path.parent.parent.name == f"ses-{run.get('ses')}" for run in runs)
+    }
+    if space in OWN_SPACES and len(anatomies) > 1:
+        raise InputError(
+            f"{folder} has its own anatomical reference in each session, so {space} space differs "
+            "between them. Use a template space."
+        )
+
+
+def _run_files(bold: Path, entities: Entities, files: _Named, bids_dir: Path) -> RunFiles:
+    run = _run_of(entities)
+    own = [(path, found) for path, found in files if _run_of(found) == run]
+    in_space = [(path, found) for path, found in own if _space_of(found) == _space_of(entities)]
+    masks = _having(in_space, (".nii", ".nii.gz"), desc="brain", suffix="mask")
+    if not masks:
+        raise InputError(
+            f"{bold} has no brain mask (*_desc-brain_mask.nii.gz) beside it. Fetch it."
+        )
+    events = _inherited(bids_dir, run, "events.tsv")
+    if not events:
+        raise InputError(
+            f"{bids_dir} has no events file for {join_entities(run)}. Add or fetch it."
+        )
+    sidecars = [path for path, _ in _having(in_space, (".json",), desc="preproc", suffix="bold")]
+    raw = merge_sidecars(_inherited(bids_dir, run | {"echo": "1"}, "bold.json"))
+    identity = {key: value for key, value in run.items() if key not in ("sub", "task")}
+    tables = [
+        [path for path, _ in _having(own, (end,), desc="confounds")] for end in (".tsv", ".json")
+    ]
+    return RunFiles(
+        name=str(run["run"]) if set(identity) == {"run"} else join_entities(identity) or "1",
+        bold=bold,
+        events=events[-1],
+        mask=masks[0][0],
+        confounds=next(reversed(tables[0]), None),
+        confounds_sidecar=next(reversed(tables[1]), None),
+        events_sidecars=tuple(_inherited(bids_dir, run, "events.json")),
+        **_timing(bold, merge_sidecars(sidecars), raw),
+    )
+
+
+def _inherited(bids_dir: Path, run: Entities, ending: str) -> list[Path]:
+    """The raw files that apply to a run under BIDS inheritance, the most specific last."""
+    folders = [bids_dir]
+    for part in (f"sub-{run['sub']}", *([f"ses-{run['ses']}"] if "ses" in run else []), "func"):
+        folders.append(folders[-1] / part)
+    applicable = []
+    for depth, folder in enumerate(folders):
+        for path in [*folder.glob(f"[!.]*_{ending}"), *folder.glob(ending)]:
+            named = {k: v for k, v in parse_name(path).items() if k not in ("suffix", "extension")}
+            if named.items() <= run.items():
+                applicable.append((depth, len(named), path))
+    applicable.sort()
+    if len(applicable) > 1 and applicable[-1][:2] == applicable[-2][:2]:
+        rivals = f"{applicable[-2][2]} and {applicable[-1][2].name}"
+        raise InputError(f"{rivals} both apply to {join_entities(run)}. Remove one.")
+    return [path for *_, path in applicable]
+
+
+def merge_sidecars(paths: Iterable[FilePath]) -> dict[str, Any]:
+    """Later sidecars override earlier ones."""
+    return {key: value for path in paths for key, value in read_json(path).items()}
+
+
+def _timing(bold: Path, derived: dict[str, Any], raw: dict[str, Any]) -> dict[str, Any]:
+    """Some fMRIPrep releases wrote wrong NIfTI headers, so only sidecars are trusted."""
+    repetition_time = (raw | derived).get("RepetitionTime")
+    if not isinstance(repetition_time, int | float) or not 0 < repetition_time < 100:
+        raise InputError(
+            f"The JSON sidecar of {bold} must give RepetitionTime in seconds, and has "
+            f"{repetition_time}. Sparse designs with VolumeTiming are not supported."
+        )
+    start_time = derived.get("StartTime", 0.0)
+    slices = (raw | derived).get("SliceTiming")
+    if "StartTime" not in derived and derived.get("SliceTimingCorrected", True) and slices:
+        # Before 20.2.4 fMRIPrep corrected to the middle slice without saying so.
+        start_time = (min(slices) + max(slices)) / 2
+    if not isinstance(start_time, int | float) or not 0 <= start_time <= repetition_time:
+        raise InputError(f"StartTime and SliceTiming of {bold} must be in seconds, within one TR.")
+    return {"repetition_time": float(repetition_time), "start_time": float(start_time)}

@@ -1,0 +1,48 @@
+"""Reading all of a participant's runs but their voxels."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.glm.model import Run
+from nipype_decoding.core.images import count_volumes, load_image
+from nipype_decoding.core.spaces import Volume
+from nipype_decoding.io.confounds import read_confounds
+from nipype_decoding.io.events import read_events
+from nipype_decoding.io.layout import RunFiles, merge_sidecars
+
+MAX_RUN_GB = 16
+"""Masked voxels x volumes x 4 bytes: 17,000 volumes of a whole brain at 2 mm."""
+
+
+def load_runs(files: Sequence[RunFiles], confounds: Sequence[str]) -> tuple[list[Run], Volume]:
+    """The runs' tables, checked against their images' headers, and the voxels in every mask."""
+    space = Volume.from_masks([each.mask for each in files])
+    return [_load_run(each, confounds, space) for each in files], space
+
+
+def _load_run(files: RunFiles, strategies: Sequence[str], space: Volume) -> Run:
+    space.check_grid(files.bold, "its mask")
+    n_volumes = count_volumes(load_image(files.bold))
+    if (size_gb := n_volumes * len(space) * 4 / 1e9) > MAX_RUN_GB:
+        raise InputError(
+            f"{files.bold} needs {size_gb:.0f} GB inside the mask, and the limit is {MAX_RUN_GB}. "
+            "Use a coarser output space."
+        )
+    if set(strategies) <= {"none"}:
+        confounds = pd.DataFrame(index=range(n_volumes))
+    elif files.confounds is None:
+        raise InputError(f"{files.bold} has no confounds file. Fetch it, or use --confounds none.")
+    else:
+        confounds = read_confounds(files.confounds, strategies, files.confounds_sidecar)
+    if len(confounds) != n_volumes:
+        raise InputError(
+            f"{files.confounds} has {len(confounds)} rows, but {files.bold} has {n_volumes} "
+            "volumes. Use both as fMRIPrep wrote them."
+        )
+    sidecar = merge_sidecars(files.events_sidecars)
+    events = read_events(files.events, sidecar, n_volumes * files.repetition_time)
+    return Run(
+        files.name, events, confounds, files.repetition_time, files.start_time, str(files.events)
+    )

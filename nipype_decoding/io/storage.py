@@ -1,0 +1,56 @@
+"""Patterns on disk: an image or a table of regions, beside a table of samples."""
+
+from pathlib import Path
+
+import numpy as np
+
+from nipype_decoding.core.errors import InputError, concerning
+from nipype_decoding.core.images import write_image
+from nipype_decoding.core.neighborhoods import Regions
+from nipype_decoding.core.patterns import Patterns, value_column
+from nipype_decoding.core.spaces import Features, Volume
+from nipype_decoding.core.tables import FilePath, column, numbers, read_table, write_table
+
+
+def save_patterns(patterns: Patterns, folder: FilePath, name: str) -> tuple[str, str]:
+    """Write the values (``.nii.gz``, or ``.tsv`` for regions) and the samples; return both paths."""
+    data = Path(folder, name + (".nii.gz" if isinstance(patterns.space, Volume) else ".tsv"))
+    write_values(patterns, data)
+    write_table(patterns.samples, samples := Path(folder, f"{name}_samples.tsv"))
+    return str(data), str(samples)
+
+
+def write_values(patterns: Patterns, path: Path) -> None:
+    """Write an image, or the table of regions, which repeats the samples' columns."""
+    if isinstance(patterns.space, Volume):
+        write_image(patterns.to_image(), path)
+    else:
+        write_table(patterns.to_table(), path)
+
+
+def load_patterns(data: FilePath, samples: FilePath | None = None) -> Patterns:
+    """Read what `save_patterns` or a pipeline wrote. A table of regions needs no `samples`."""
+    if not str(data).endswith(".tsv"):
+        if not samples:
+            raise InputError(f"{data} needs its table of samples, with one row per volume.")
+        return Patterns.from_image(data, samples)
+    table = read_table(data)
+    with concerning(data):
+        regions, name = column(table, "region"), value_column(table)
+        names = regions.unique()
+        if not len(names) or list(regions) != list(names) * (len(table) // len(names)):
+            raise InputError("every map must list the same regions in the same order.")
+        values = numbers(table, name, allow_infinite=True).to_numpy()
+    rows = table.iloc[:: len(names)].drop(columns=["region", name])
+    return Patterns(values.reshape(-1, len(names)), rows, Features(tuple(names)))
+
+
+def load_atlas(atlas: FilePath, labels: FilePath | None = None) -> Regions:
+    """An atlas, named by a table with the columns ``index`` and ``name`` as in BIDS."""
+    if not labels:
+        return Regions(atlas)
+    table = read_table(labels)
+    with concerning(labels):
+        names = zip(numbers(table, "index"), column(table, "name"), strict=True)
+        known = {int(i): name for i, name in names if np.isfinite(i) and isinstance(name, str)}
+    return Regions(atlas, known)

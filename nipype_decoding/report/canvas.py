@@ -1,0 +1,60 @@
+"""The look that all figures share. Nothing here touches pyplot or its global state."""
+
+import base64
+import io
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
+
+BLUE, ORANGE, GRAY = "#1f6fb2", "#d9730d", "#8a8f98"
+MAX_PANELS = 12
+_STYLE: Any = {
+    "text.parse_math": False,  # A label such as $5 is text.
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+Arguments = ParamSpec("Arguments")
+
+
+def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+    """Draw with the package's style."""
+
+    @wraps(draw)
+    def drawing(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Figure:
+        with mpl.rc_context(_STYLE):
+            return draw(*arguments, **keywords)
+
+    return drawing
+
+
+def panels(
+    count: int, width: float = 2.6, height: float = 2.2, **options: Any
+) -> tuple[Figure, list[Any]]:
+    """A figure with `count` axes, four to a row."""
+    columns = min(count, 4)
+    rows = -(-count // columns)
+    figure = Figure((columns * width + 1, rows * height + 0.3), layout="constrained")
+    axes = list(np.ravel(figure.subplots(rows, columns, squeeze=False, **options)))
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def short(label: object, most: int = 32) -> str:
+    """A label that fits on an axis."""
+    return text if len(text := str(label)) <= most else text[: most - 1] + "…"
+
+
+def as_data_url(figure: Figure) -> str:
+    """The figure as a PNG inside a URL."""
+    buffer = io.BytesIO()
+    with mpl.rc_context(_STYLE):
+        figure.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

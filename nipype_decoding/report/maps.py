@@ -1,0 +1,154 @@
+"""Figures of brain maps."""
+
+from functools import cache
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.ndimage import map_coordinates
+
+from nipype_decoding.core.group.peaks import ALPHA, find_clusters
+from nipype_decoding.core.patterns import Patterns, set_columns
+from nipype_decoding.core.spaces import Volume
+from nipype_decoding.report.canvas import short, styled
+
+_ZOOM = 3  # Anatomy is sampled more finely than the maps.
+
+
+def describe_maps(samples: pd.DataFrame) -> list[str]:
+    """A few words for each map: its time and set."""
+    names = [name for name in set_columns(samples) if samples[name].nunique() > 1]
+    return [
+        ", ".join(
+            [
+                *(f"{name} {row[name]}" for name in names),
+                *([f"{row['time']:g} s"] if "time" in row else []),
+            ]
+        )
+        for _, row in samples.iterrows()
+    ]
+
+
+def chance_of(maps: Patterns) -> np.ndarray:
+    """A column of each map's chance level; 0 where it has none."""
+    return np.broadcast_to(np.asarray(maps.samples.get("chance", 0.0), float), len(maps))[:, None]
+
+
+@styled
+def plot_maps(
+    maps: Patterns, p: Patterns | None = None, *, label: str = "accuracy", mni: bool = False
+) -> Figure:
+    """Axial slices through the strongest peaks, the left of the brain on the left.
+
+    With `p`, only significant voxels are drawn, over the mask or with `mni` over the template.
+    """
+    space = maps.space
+    assert isinstance(space, Volume)
+    chance = float(chance_of(maps).mean())
+    shown = maps.values if p is None else np.where(p.values <= ALPHA, maps.values, np.nan)
+    orientation = nib.orientations.io_orientation(space.affine)
+    affine = space.affine @ nib.orientations.inv_ornt_aff(orientation, space.mask.shape)
+    grids = nib.orientations.apply_orientation(
+        np.asarray(space.to_image(shown).dataobj), orientation
+    )
+    mask = nib.orientations.apply_orientation(space.mask, orientation)
+    box = tuple(slice(max(each.min() - 2, 0), each.max() + 3) for each in np.nonzero(mask)[:2])
+    wide = len(maps) > 3
+    peaks = _peak_slices(np.abs(shown - chance) if p is not None else shown - chance, space, affine)
+    slices = _choose_slices(peaks, np.nonzero(mask)[2], 4 if wide else 7)
+
+    def arrange(tiles: np.ndarray) -> np.ndarray:
+        """Slices x maps x left-right x back-front, as one picture."""
+        tiles = (tiles[::-1] if wide else tiles.swapaxes(0, 1))[..., ::-1]
+        return tiles.transpose(0, 3, 1, 2).reshape(len(tiles) * tiles.shape[3], -1)
+
+    picture = arrange(grids[box][:, :, slices].transpose(2, 3, 0, 1))
+    under = np.array([_anatomy(mask, affine, box, z, mni) for z in slices])
+    under = arrange(np.repeat(under[:, None], len(maps), axis=1))
+    heights = [
+        f"z = {nib.affines.apply_affine(affine, [*np.array(mask.shape[:2]) / 2, z])[2]:.0f}"
+        for z in slices
+    ]
+    names = [short(name) for name in describe_maps(maps.samples)]
+    columns, rows = (names, heights[::-1]) if wide else (heights, names)
+    sizes = nib.affines.voxel_sizes(affine)[:2] * mask[box].shape[:2]
+    figure, axis = _montage_axis(columns, rows, sizes[1] / sizes[0])
+    extent = (0, len(columns), len(rows), 0)
+    options: dict[str, Any] = {
+        "extent": extent,
+        "aspect": sizes[1] / sizes[0],
+        "interpolation": "nearest",
+    }
+    axis.imshow(np.where(under > 0.05, under, np.nan), cmap="gray", vmin=-0.3, vmax=1.1, **options)
+    colors = _colors(shown[np.isfinite(shown)], chance, p is not None)
+    image = axis.imshow(picture, **colors, **options)
+    if np.isfinite(shown).any():
+        figure.colorbar(
+            image, label=label, shrink=min(1, 2.2 / figure.get_figheight()), aspect=14, pad=0.015
+        )
+    return figure
+
+
+def _colors(values: np.ndarray, chance: float, thresholded: bool) -> dict[str, Any]:
+    reach = max(np.abs(values - chance).max(initial=0), 1e-6)
+    if thresholded and (values >= chance).all():
+        return {"cmap": "autumn", "vmin": chance, "vmax": chance + reach}
+    return {"cmap": "RdBu_r", "vmin": chance - reach, "vmax": chance + reach}
+
+
+def _peak_slices(strength: np.ndarray, space: Volume, affine: np.ndarray) -> list[int]:
+    known = np.isfinite(strength)
+    if not known.any():
+        return []
+    marked = known if known.mean() < 0.2 else strength >= np.nanquantile(strength, 0.99)
+    peaks = find_clusters(strength, marked, space)[["x", "y", "z"]].to_numpy(float)
+    return list(np.rint(nib.affines.apply_affine(np.linalg.inv(affine), peaks)[:, 2]).astype(int))
+
+
+def _choose_slices(peaks: list[int], heights: np.ndarray, count: int) -> list[int]:
+    """Those of the peaks first, then whichever lie farthest from the ones already chosen."""
+    chosen: list[int] = []
+    for peak in peaks:
+        if len(chosen) < count and all(abs(peak - other) > 1 for other in chosen):
+            chosen.append(peak)
+    others = np.arange(int(np.quantile(heights, 0.06)), int(np.quantile(heights, 0.97)) + 1)
+    chosen = chosen or [int(np.median(heights))]
+    while len(chosen) < count and (gaps := np.abs(others[:, None] - chosen).min(axis=1)).any():
+        chosen.append(others[gaps.argmax()])
+    return sorted(chosen)
+
+
+def _anatomy(mask: np.ndarray, affine: np.ndarray, box: tuple, z: int, mni: bool) -> np.ndarray:
+    if not mni:
+        return mask[box][:, :, z] * 0.85
+    sizes = mask[box].shape[:2]
+    steps = [
+        part.start - 0.5 + (np.arange(n * _ZOOM) + 0.5) / _ZOOM
+        for part, n in zip(box, sizes, strict=True)
+    ]
+    points = np.stack(np.meshgrid(*steps, [z], indexing="ij"), axis=-1)[:, :, 0]
+    template, to_voxels = _template()
+    voxels = nib.affines.apply_affine(to_voxels @ affine, points)
+    return map_coordinates(template, np.moveaxis(voxels, -1, 0), order=1)
+
+
+@cache
+def _template() -> tuple[np.ndarray, np.ndarray]:
+    from nilearn.datasets import load_mni152_template  # Bundled with nilearn; no download.
+
+    image = load_mni152_template(resolution=1)
+    return image.get_fdata(dtype=np.float32), np.linalg.inv(image.affine)
+
+
+def _montage_axis(columns: list[str], rows: list[str], aspect: float) -> tuple[Figure, Any]:
+    cell = min(9.5 / len(columns), 4.0)
+    figure = Figure(
+        (cell * len(columns) + 1.4, cell * aspect * len(rows) + 0.45), layout="constrained"
+    )
+    axis = figure.add_subplot(frame_on=False)
+    axis.set_xticks(np.arange(len(columns)) + 0.5, columns)
+    axis.set_yticks(np.arange(len(rows)) + 0.5, rows, rotation=90, va="center")
+    axis.tick_params(length=0, labeltop=True, labelbottom=False)
+    return figure, axis

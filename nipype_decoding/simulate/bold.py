@@ -1,0 +1,126 @@
+"""Simulated BOLD series: planted responses in structured noise."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from scipy.ndimage import gaussian_filter
+
+from nipype_decoding.core.glm.regressors import canonical
+from nipype_decoding.core.spaces import Volume
+from nipype_decoding.io.confounds import MOTION
+
+N_DUMMY_VOLUMES = 2
+_PerTrial = float | Callable[[pd.DataFrame], "pd.Series"]
+
+
+@dataclass(frozen=True)
+class Site:
+    """A sphere that responds on every trial, with a pattern that depends on the trial's class.
+
+    Parameters
+    ----------
+    codes
+        The events column whose classes each get a random pattern, different in each participant.
+    delay_s, duration_s
+        When the response starts after the trial's onset, and how long it lasts.
+    amplitude
+        The patterns' standard deviation, in percent signal change for a sustained response.
+    activation
+        The response common to all voxels and classes, in the same unit.
+
+    The last three may also be functions that give one value per row of the events.
+    """
+
+    name: str
+    center_mm: tuple[float, float, float]
+    codes: str
+    delay_s: float = 0.0
+    duration_s: _PerTrial = 1.0
+    amplitude: _PerTrial = 0.5
+    activation: _PerTrial = 1.0
+    radius_mm: float = 12.0
+
+    def voxels(self, space: Volume) -> np.ndarray:
+        """The features of `space` inside the site."""
+        distances = np.linalg.norm(space.coordinates_mm - self.center_mm, axis=1)
+        return np.flatnonzero(distances <= self.radius_mm)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Noise in percent of the signal. Its size also varies from voxel to voxel."""
+
+    sd: float = 1.0
+    autocorrelation: float = 0.3
+    fwhm_mm: float = 5.0
+    drift: float = 1.0
+    motion: float = 0.5
+
+
+def brain(voxel_mm: float = 3.0) -> Volume:
+    """The MNI brain mask that comes with nilearn, on a grid of this spacing."""
+    from nilearn.datasets import load_mni152_brain_mask
+
+    fine = load_mni152_brain_mask(resolution=1)
+    shape = np.ceil((np.array(fine.shape) - 1) / voxel_mm).astype(int)
+    steps = np.ix_(*(np.rint(np.arange(n) * voxel_mm).astype(int) for n in shape))
+    return Volume(np.asarray(fine.dataobj)[steps] > 0, fine.affine @ np.diag([*[voxel_mm] * 3, 1]))
+
+
+def simulate_signal(
+    events: pd.DataFrame,
+    frame_times: np.ndarray,
+    sites: Sequence[Site],
+    space: Volume,
+    seed: Sequence[int],
+) -> np.ndarray:
+    """Frames x voxels of planted responses. A `seed` fixes the patterns, and so the participant."""
+    signal = np.zeros((len(frame_times), len(space)), np.float32)
+    for site in sites:
+        durations, amplitudes, activations = (
+            np.broadcast_to(
+                np.asarray(each(events) if callable(each) else each, float), len(events)
+            )
+            for each in (site.duration_s, site.amplitude, site.activation)
+        )
+        voxels = site.voxels(space)
+        trials = np.zeros((len(events), len(voxels)))
+        for label in events[site.codes].dropna().unique():
+            rng = np.random.default_rng([*seed, *f"{site.name}/{label}".encode()])
+            trials[(events[site.codes] == label).to_numpy()] = rng.standard_normal(len(voxels))
+        responses = canonical(events["onset"].to_numpy() + site.delay_s, durations, frame_times)
+        signal[:, voxels] += responses @ (trials * amplitudes[:, None] + activations[:, None])
+    return signal
+
+
+def simulate_noise(
+    n_frames: int, space: Volume, noise: Noise, rng: np.random.Generator
+) -> tuple[np.ndarray, pd.DataFrame]:
+    """Frames x voxels of noise, and the confounds that fMRIPrep would report for it."""
+    box = tuple(slice(each.min(), each.max() + 1) for each in space.voxels.T)
+    mask = space.mask[box]
+    sigmas = noise.fwhm_mm / np.sqrt(8 * np.log(2)) / nib.affines.voxel_sizes(space.affine)
+    series = np.empty((n_frames, len(space)), np.float32)
+    for frame in range(n_frames):
+        white = rng.standard_normal(mask.shape, np.float32)
+        series[frame] = gaussian_filter(white, sigmas, truncate=2.5, mode="wrap")[mask]
+        if frame:
+            series[frame] += noise.autocorrelation * series[frame - 1]
+    series *= noise.sd / series.std()
+
+    motion = np.cumsum(rng.standard_normal((n_frames, 6)), axis=0) * ([0.02] * 3 + [0.0004] * 3)
+    phase = np.linspace(0, np.pi, n_frames)
+    slow = np.c_[np.cos(phase), np.cos(2 * phase)] * noise.drift
+    sources = np.c_[slow, motion / motion.std(axis=0) * noise.motion / np.sqrt(6)]
+    series += (sources @ rng.standard_normal((sources.shape[1], len(space)))).astype(np.float32)
+    confounds = pd.DataFrame(motion, columns=MOTION)
+    steps = confounds.diff().abs()
+    confounds["framewise_displacement"] = steps.to_numpy() @ ([1] * 3 + [50] * 3)
+    for frame in range(N_DUMMY_VOLUMES):
+        series[frame] += 8 / (frame + 1)
+        confounds[f"non_steady_state_outlier{frame:02d}"] = (np.arange(n_frames) == frame) * 1
+    confounds["global_signal"] = 1000 + 10 * series.mean(axis=1)
+    return series, confounds

@@ -1,0 +1,39 @@
+"""Plain decoding: where is there information about a variable?"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nipype.pipeline.engine import Workflow
+
+from nipype_decoding.core.tables import FilePath
+from nipype_decoding.settings import Settings
+from nipype_decoding.workflows.analyses import Analysis, decode_targets, regions, spheres
+from nipype_decoding.workflows.study import Pipeline, init_study_wf
+
+
+def init_decoding_wf(
+    *,
+    bids_dir: FilePath,
+    output_dir: FilePath,
+    targets: Sequence[str],
+    name: str = "decoding_wf",
+    **options: Any,
+) -> Workflow:
+    """Decode each target from run-wise betas: in a searchlight, an atlas's regions, or both.
+
+    An `atlas` alone gives regions only. `options` are the fields of `Settings`, such as `task` and
+    `radius_mm`. With ``level="group"`` the workflow tests the results that are in `output_dir`.
+    """
+    settings = Settings(
+        bids_dir=bids_dir, output_dir=output_dir, targets=targets, pipeline="decoding", **options
+    )
+    return init_study_wf(PIPELINE, settings, name)
+
+
+def _analyses(settings: Settings) -> list[Analysis]:
+    has_radius = settings.radius_voxels is not None or settings.radius_mm is not None
+    places = [spheres(settings)] if has_radius or not settings.atlas else []
+    return decode_targets(settings, places + ([regions(settings)] if settings.atlas else []))
+
+
+PIPELINE = Pipeline(_analyses)

@@ -1,0 +1,135 @@
+"""The compiled SVM is the SVM: it agrees with libsvm on easy and on awkward data."""
+
+import numpy as np
+import pytest
+from helpers import by_sample, design, libsvm_decisions, tight_svc
+
+from nipype_decoding import Patterns, Regions, decision_values, decode
+from nipype_decoding.core.kernels.active_set import solve_one
+
+
+def separable(rng, n):
+    return rng.standard_normal((n, 120))
+
+
+def non_separable(rng, n):
+    return rng.standard_normal((n, 3))
+
+
+def rank_deficient(rng, n):
+    return rng.standard_normal((n, 4)) @ rng.standard_normal((4, 30)) / 4
+
+
+def duplicated(rng, n):
+    """Copies fall in the same class and in different ones."""
+    return rng.standard_normal((max(3, n // 3), 20))[rng.integers(max(3, n // 3), size=n)] / 3
+
+
+def badly_scaled(rng, n):
+    return rng.standard_normal((n, 25)) * np.logspace(-4, 1, 25)
+
+
+def tiny(rng, n):
+    return rng.standard_normal((n, 40)) * 1e-3
+
+
+def huge(rng, n):
+    return rng.standard_normal((n, 150)) * 1e4
+
+
+def integers(rng, n):
+    return rng.integers(-1, 2, (n, 4)).astype(float)
+
+
+KINDS = [separable, non_separable, rank_deficient, duplicated, badly_scaled, tiny, huge, integers]
+
+
+def random_study(kind, seed):
+    rng = np.random.default_rng(seed)
+    samples = design(rng.integers(3, 7), "abcd"[: rng.integers(2, 5)], rng.integers(1, 5))
+    if seed % 2:  # Unequal classes.
+        samples = samples[(samples["repeat"] == 0) | (rng.random(len(samples)) < 0.6)]
+    return kind(rng, len(samples)), samples
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_decision_values_equal_libsvm(kind):
+    for seed in range(25):
+        values, samples = random_study(kind, seed)
+        ours = by_sample(decision_values(Patterns(values, samples), "label", center=False))
+        # libsvm keeps its kernel in single precision, which bounds the agreement.
+        np.testing.assert_allclose(ours, libsvm_decisions(values, samples), atol=1e-3, err_msg=seed)
+
+
+@pytest.mark.parametrize("kind", [separable, non_separable, rank_deficient])
+def test_an_offset_changes_nothing(kind):
+    for seed in range(8):
+        values, samples = random_study(kind, seed)
+        ours = by_sample(decision_values(Patterns(values + 1e6, samples), "label", center=False))
+        np.testing.assert_allclose(ours, libsvm_decisions(values, samples), atol=1e-3)
+
+
+@pytest.mark.parametrize("n_features", [5, 150, 400])
+def test_many_samples_equal_libsvm(n_features):
+    samples = design(4, "ab", 30)
+    values = np.random.default_rng(n_features).standard_normal((len(samples), n_features))
+    ours = by_sample(decision_values(Patterns(values, samples), "label", center=False))
+    np.testing.assert_allclose(ours, libsvm_decisions(values, samples), atol=1e-3)
+
+
+@pytest.mark.parametrize("scales", [(-6, 3), (2, 3), (-8, -6), (0, 0)])
+def test_no_duality_gap_where_libsvm_would_not_converge(scales):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        n, n_features = rng.integers(6, 60), rng.integers(1, 30)
+        points = rng.standard_normal((n, n_features)) * np.logspace(*scales, n_features)
+        signs, alpha = np.where(np.arange(n) % 3, 1.0, -1.0), np.empty(n)
+        signed = points * signs[:, None]
+        bias = solve_one(signed @ signed.T, signs, 1.0, True, alpha)
+        weights = alpha @ signed
+        primal = weights @ weights / 2 + np.maximum(0, 1 - signs * (points @ weights + bias)).sum()
+        assert alpha.min() >= 0 and alpha.max() <= 1 and abs(alpha @ signs) < 1e-9
+        assert primal == pytest.approx(alpha.sum() - weights @ weights / 2, rel=1e-5, abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_neighborhood_does_not_depend_on_those_solved_beside_it(kind):
+    samples, rng = design(4, "abc", 2), np.random.default_rng(0)
+    parts = [each(rng, len(samples)) for each in [*KINDS, kind]]
+    atlas = np.repeat(np.arange(len(parts)) + 1, [part.shape[1] for part in parts])
+    together = decision_values(Patterns(np.hstack(parts), samples), "label", over=Regions(atlas))
+    for i, part in enumerate(parts):
+        alone = decision_values(Patterns(part, samples), "label")
+        np.testing.assert_allclose(together.values[:, i], alone.values[:, 0], atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_centered_two_class_decoding_is_libsvm_on_centered_runs(kind, repeats):
+    for seed in range(8):
+        samples = design(5, "ab", repeats)
+        values = kind(np.random.default_rng(seed), len(samples))
+        runs = values.reshape(5, -1, values.shape[1])
+        centered = (runs - runs.mean(axis=1, keepdims=True)).reshape(values.shape)
+        ours = by_sample(decision_values(Patterns(values, samples), "label"))
+        np.testing.assert_allclose(ours, libsvm_decisions(centered, samples), atol=1e-3)
+
+
+def test_run_wise_pairs_train_on_their_own_centering():
+    samples = design(5, "abc")
+    runs = np.random.default_rng(0).standard_normal((5, 3, 12))
+    ours = by_sample(decision_values(Patterns(runs.reshape(15, -1), samples), "label"))
+    for pair, classes in enumerate([[0, 1], [0, 2], [1, 2]]):
+        train = runs[1:, classes] - runs[1:, classes].mean(axis=1, keepdims=True)
+        model = tight_svc().fit(train.reshape(8, -1), [0, 1] * 4)
+        expected = model.decision_function(runs[0] - runs[0].mean(axis=0))
+        np.testing.assert_allclose(ours[:3, pair], expected, atol=1e-5)
+
+
+def test_uncentered_accuracy_is_that_of_svc_tied_votes_included():
+    samples = design(6, "abcde")
+    values = np.random.default_rng(0).standard_normal((len(samples), 20 * 8))
+    patterns, regions = Patterns(values, samples), Regions(np.repeat(np.arange(20) + 1, 8))
+    ours = decode(patterns, "label", over=regions, center=False)
+    theirs = decode(patterns, "label", over=regions, center=False, estimator=tight_svc())
+    np.testing.assert_array_equal(ours.values, theirs.values)
