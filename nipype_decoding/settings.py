@@ -1,3 +1,4 @@
+# ruff: noqa: RUF009  (`_option` makes a dataclass field)
 """Every option of the prebuilt workflows, defined once. The command line is made from this."""
 
 from collections.abc import Mapping, Sequence

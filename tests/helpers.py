@@ -1,11 +1,18 @@
 """Small data sets and independent references that several test modules use."""
 
+from dataclasses import replace
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.svm import SVC
 
-from nipype_decoding import Patterns
+from nipype_decoding import Patterns, Regions, cli
+from nipype_decoding.core.spaces import Volume
+from nipype_decoding.io.storage import load_patterns
+from nipype_decoding.report import page
+from nipype_decoding.simulate import brain, simulate_study
 
 
 def design(n_runs, classes, repeats=1, **crossed):
@@ -43,3 +50,65 @@ def by_sample(result):
     """The output of `decision_values` at its first location, as samples x pairs."""
     order = np.argsort(result.samples["sample"].to_numpy(), kind="stable")
     return result.values[order, 0].reshape(result.samples["sample"].nunique(), -1)
+
+
+def small_brain(sites, voxel_mm=6, margin_mm=20):
+    """The part of the simulator's brain that surrounds the sites."""
+    space = brain(voxel_mm)
+    near = [replace(site, radius_mm=site.radius_mm + margin_mm).voxels(space) for site in sites]
+    space = space.subset(np.isin(np.arange(len(space)), np.concatenate(near)))
+    box = tuple(slice(each.min(), each.max() + 1) for each in space.voxels.T)
+    return Volume.from_masks([nib.Nifti1Image(space.mask.astype("u1"), space.affine).slicer[box]])
+
+
+def run_command(*arguments):
+    """The command's exit status."""
+    return cli.main([str(each) for each in arguments])
+
+
+def one(folder, pattern):
+    """The only file below `folder` that matches, hidden folders aside."""
+    found = [p for p in folder.rglob(pattern) if "/." not in f"/{p.relative_to(folder)}"]
+    assert len(found) == 1, found
+    return found[0]
+
+
+def load_result(folder, pattern):
+    """The only image or table of regions that matches, as patterns."""
+    path = one(folder, pattern)
+    return load_patterns(path, str(path).replace(".nii.gz", ".tsv"))
+
+
+def edit_table(path, change):
+    """Rewrite a TSV file as `change` returns it."""
+    table = pd.read_table(path, dtype=str, keep_default_na=False)
+    change(table).to_csv(path, sep="\t", index=False)
+
+
+def distances_mm(maps, site):
+    """Each voxel's distance from a site's center."""
+    return np.linalg.norm(maps.space.coordinates_mm - site.center_mm, axis=1)
+
+
+def many_regions(values, samples, size):
+    """Patterns and regions that make consecutive features into independent analyses."""
+    atlas = np.repeat(np.arange(values.shape[1] // size) + 1, size)
+    return Patterns(values, samples), Regions(atlas)
+
+
+def run_study(tmp_path_factory, experiment, *options, atlas=False, n_participants=10):
+    """Simulate a study around its sites, run both levels, and return the output folder."""
+    folder, space = tmp_path_factory.mktemp(experiment.task), small_brain(experiment.sites)
+    study = simulate_study(folder / "study", experiment, n_participants=n_participants, space=space)
+    if atlas:
+        options += ("--atlas", study / "sites.nii.gz", "--atlas-labels", study / "sites.tsv")
+    with pytest.MonkeyPatch.context() as patch:
+        # Drawing takes most of the time, so only the first participant gets a full report.
+        draw = page.render_report
+        shown = ("Participant 01", "Group")
+        patch.setattr(
+            page, "render_report", lambda found, title: draw(found * (title in shown), title)
+        )
+        assert run_command(study, folder / "out", "participant", *options) == 0
+        assert run_command(study, folder / "out", "group", *options) == 0
+    return folder / "out"

@@ -59,6 +59,7 @@ class LinearSVM:
             np.concatenate(signs),
             np.array(outputs),
             partition.tests,
+            scale_free=partition.groups is not None,
         )
         self.block_size = int(2e8 // sum(500 + len(each) ** 3 for each in rows))
 
@@ -80,31 +81,20 @@ def _decisions_shape(block: Block, n_tests: int, n_classes: int) -> tuple[int, i
 
 
 def _two_class_problems(partition: Partition) -> Iterator[tuple]:
-    """Rows, mirrors, signs and outputs of each fit; see `Problems`.
-
-    With one pattern per class and run, each pair of classes is centered on its own mean, which
-    mirrors it. The intercept is then zero, and a noisier class cannot be told by its spread.
-    """
-    first_test = 0
-    for fold in partition.folds:
-        members = [
-            fold.train[partition.labels[fold.train] == k] for k in range(len(partition.classes))
-        ]
-        by_group = None
-        if partition.groups is not None:
-            by_group = np.full((len(members), partition.groups.max() + 1), -1)
-            by_group[partition.labels[fold.train], partition.groups[fold.train]] = fold.train
-            if np.count_nonzero(by_group >= 0) < len(fold.train):
-                by_group = None
-        for pair, (i, j) in enumerate(class_pairs(len(members))):
-            outputs = (first_test, first_test + len(fold.test), pair)
-            if by_group is not None and (both := (by_group[i] >= 0) & (by_group[j] >= 0)).any():
-                yield by_group[j, both], by_group[i, both], np.ones(both.sum()), outputs
+    """Rows, mirrors, signs and outputs of each fit; see `Problems`."""
+    labels, groups, first_test = partition.labels, partition.groups, 0
+    # Centering a run of two patterns makes each the mirror image of the other.
+    mirrored = groups is not None and labels.max() == 1 and (np.bincount(groups) == 2).all()
+    for train, test, _ in partition.folds:
+        for pair, (i, j) in enumerate(class_pairs(len(partition.classes))):
+            outputs = (first_test, first_test + len(test), pair)
+            if groups is not None and mirrored:
+                rows, mirrors = train[np.lexsort((groups[train], -labels[train]))].reshape(2, -1)
+                yield rows, mirrors, np.ones(len(rows)), outputs
             else:
-                rows = np.sort(np.concatenate([members[i], members[j]]))
-                signs = np.where(partition.labels[rows] == j, 1.0, -1.0)
-                yield rows, np.full(len(rows), -1), signs, outputs
-        first_test += len(fold.test)
+                rows = train[(labels[train] == i) | (labels[train] == j)]
+                yield rows, np.full(len(rows), -1), np.where(labels[rows] == j, 1.0, -1.0), outputs
+        first_test += len(test)
 
 
 class Adapter:

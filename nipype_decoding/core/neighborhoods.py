@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import nibabel as nib
 import numpy as np
+from scipy import ndimage
 
 from nipype_decoding.core.errors import InputError
 from nipype_decoding.core.images import ImageLike, load_image, name_of, read_volume
@@ -129,7 +130,8 @@ class Regions:
         labels = self._labels_in(space)
         if not labels[usable].any():
             raise InputError(f"{self._name} does not overlap the data. Is it in the same space?")
-        members = [np.flatnonzero(labels[usable] == number) for number in self._numbers]
+        found = ndimage.value_indices(labels[usable])
+        members = [found.get(number, [np.empty(0, int)])[0] for number in self._numbers]
         return _listed(self.names, members, space, usable)
 
     def _labels_in(self, space: Space) -> np.ndarray:

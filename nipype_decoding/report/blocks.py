@@ -115,7 +115,7 @@ def _regions(result: Result, results: list[Result]) -> Iterator[Block]:
         ]
         if p is not None:
             table["corrected p"] = p.values.ravel()
-        best = table.sort_values("value", ascending=False).drop_duplicates(
+        best = table.sort_values("value", ascending=False, kind="stable").drop_duplicates(
             ["region", *set_columns(values.samples)]
         )
         caption = "Each region's best bin." if "time" in table else "The values."

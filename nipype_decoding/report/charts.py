@@ -115,7 +115,18 @@ def plot_designs(table: pd.DataFrame) -> Figure:
     scaled = matrix / matrix.abs().groupby(runs).transform("max").replace(0, 1)
     figure = Figure((10, 5.2), layout="constrained")
     axis = figure.add_subplot()
-    axis.imshow(scaled, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
+    extent = (-0.5, matrix.shape[1] - 0.5, len(matrix) - 0.5, -0.5)
+    # Repeated columns stay sharp while the many rows are averaged into pixels.
+    picture = np.repeat(scaled.to_numpy(np.float32), -(-400 // matrix.shape[1]), axis=1)
+    axis.imshow(
+        picture,
+        cmap="RdBu_r",
+        vmin=-1,
+        vmax=1,
+        aspect="auto",
+        extent=extent,
+        interpolation_stage="data",
+    )
     step = -(-matrix.shape[1] // 70)
     axis.set_xticks(
         range(0, matrix.shape[1], step),

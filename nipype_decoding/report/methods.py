@@ -89,7 +89,7 @@ def _analysis(record: _Record) -> Iterator[str]:
     if settings["stage"] != "Decode":
         return
     if settings["center"]:
-        yield "Patterns were centered within each run, and for training within each pair of classes."
+        yield "Patterns were centered within each run, and held-out patterns were scaled to the training patterns' length."
     yield (
         "A linear support vector machine (C = 1, one class against another; Cortes and Vapnik, 1995) "
         "was trained on all runs but one, and scored by its balanced accuracy on the held-out run."

@@ -103,27 +103,33 @@ def test_a_neighborhood_does_not_depend_on_those_solved_beside_it(kind):
         np.testing.assert_allclose(together.values[:, i], alone.values[:, 0], atol=1e-7)
 
 
+def center_runs(values, n_runs):
+    runs = values.reshape(n_runs, -1, values.shape[1])
+    return runs - runs.mean(axis=1, keepdims=True)
+
+
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("repeats", [1, 3])
-def test_centered_two_class_decoding_is_libsvm_on_centered_runs(kind, repeats):
+def test_run_wise_two_class_decoding_is_libsvm_on_centered_runs(kind):
     for seed in range(8):
-        samples = design(5, "ab", repeats)
+        samples = design(5, "ab")
         values = kind(np.random.default_rng(seed), len(samples))
-        runs = values.reshape(5, -1, values.shape[1])
-        centered = (runs - runs.mean(axis=1, keepdims=True)).reshape(values.shape)
+        centered = center_runs(values, 5).reshape(values.shape)
         ours = by_sample(decision_values(Patterns(values, samples), "label"))
         np.testing.assert_allclose(ours, libsvm_decisions(centered, samples), atol=1e-3)
 
 
-def test_run_wise_pairs_train_on_their_own_centering():
-    samples = design(5, "abc")
-    runs = np.random.default_rng(0).standard_normal((5, 3, 12))
-    ours = by_sample(decision_values(Patterns(runs.reshape(15, -1), samples), "label"))
-    for pair, classes in enumerate([[0, 1], [0, 2], [1, 2]]):
-        train = runs[1:, classes] - runs[1:, classes].mean(axis=1, keepdims=True)
-        model = tight_svc().fit(train.reshape(8, -1), [0, 1] * 4)
-        expected = model.decision_function(runs[0] - runs[0].mean(axis=0))
-        np.testing.assert_allclose(ours[:3, pair], expected, atol=1e-5)
+@pytest.mark.parametrize(("classes", "repeats"), [("abc", 1), ("ab", 3)])
+def test_centered_decoding_is_libsvm_on_test_patterns_of_typical_length(classes, repeats):
+    samples = design(5, classes, repeats)
+    values = np.random.default_rng(0).standard_normal((len(samples), 12))
+    ours = by_sample(decision_values(Patterns(values, samples), "label"))
+    test, *others = center_runs(values, 5)
+    labels = samples["label"].to_numpy()[len(test) :]
+    train = np.vstack(others)[labels != "c"]
+    model = tight_svc().fit(train, labels[labels != "c"])
+    lengths = np.linalg.norm(test, axis=1) / np.sqrt((train**2).sum(axis=1).mean())
+    expected = model.decision_function(test / lengths[:, None]) * lengths
+    np.testing.assert_allclose(ours[: len(test), 0], expected, atol=1e-4)
 
 
 def test_uncentered_accuracy_is_that_of_svc_tied_votes_included():

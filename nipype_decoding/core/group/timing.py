@@ -18,7 +18,8 @@ def latencies(
 ) -> pd.DataFrame:
     """Onset and peak of each region's mean time course, with 95% bootstrap intervals.
 
-    The peak is the time of the highest bin. The onset is when the rise to that peak passes half
+    The peak is the time of the highest bin, or the mean time of tied ones.
+    The onset is when the rise to that peak passes half
     its height above chance; unlike the first significant bin, it does not come earlier just
     because the effect is stronger. Regions in which `p` has no significant bin get NaN.
     """
@@ -46,14 +47,17 @@ def latencies(
 
 
 def _landmarks(curves: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    each, peaks = np.arange(len(curves)), curves.argmax(axis=1)
+    highest = curves >= curves.max(axis=1, keepdims=True) - 1e-9
+    each, peaks = np.arange(len(curves)), highest.argmax(axis=1)
     half = curves[each, peaks] / 2
     bins = np.arange(len(times))
     last_below = np.where((curves < half[:, None]) & (bins < peaks[:, None]), bins, -1).max(axis=1)
     before, after = np.maximum(last_below, 0), last_below + 1
     rise = curves[each, after] - curves[each, before]
     share = np.clip((half - curves[each, before]) / np.where(rise > 0, rise, np.inf), 0, 1)
-    return times[before] + share * (times[after] - times[before]), times[peaks]
+    return times[before] + share * (times[after] - times[before]), highest @ times / highest.sum(
+        axis=1
+    )
 
 
 def time_courses(information: Sequence[Patterns], effects: Sequence[Patterns]) -> pd.DataFrame:

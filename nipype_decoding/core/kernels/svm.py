@@ -7,7 +7,16 @@ import numpy as np
 from nipype_decoding.core.kernels.active_set import solve_one
 from nipype_decoding.core.kernels.compiler import kernel
 from nipype_decoding.core.kernels.gram import fill_gram
-from nipype_decoding.core.kernels.lanes import WIDTH, Lanes, aligned_zeros, get, put
+from nipype_decoding.core.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    aligned_zeros,
+    get,
+    like,
+    put,
+    sqrt,
+    where,
+)
 from nipype_decoding.core.kernels.pivoting import SPARE_ROWS, solve_lanes
 
 _MAX_ROWS_IN_LANES = 160  # Past this, eight problems no longer fit in the cache.
@@ -29,6 +38,12 @@ class Problems(NamedTuple):
     outputs: np.ndarray
     """Per problem: its first test, one past its last, and its pair of classes."""
     test_rows: np.ndarray
+    scale_free: bool
+    """Scale the intercept by each test pattern's length, relative to the training patterns'.
+
+    Predictions then depend on a pattern's direction alone. Noise has the same directions in every
+    class, however few trials went into its beta, so it scores exactly at chance.
+    """
 
 
 @kernel
@@ -71,7 +86,9 @@ def fill_decisions(
             bias, solved = solve_lanes(qs, signs, bound, intercept, alphas, gradients, free, factor)
             unsolved[p] -= solved
             tests = problems.test_rows[first:last]
-            _decide(grams, rows, mirrors, signs, alphas, bias, tests, held_outs)
+            _decide(
+                grams, rows, mirrors, signs, alphas, bias, tests, problems.scale_free, held_outs
+            )
             for test in range(first, last):
                 put(decisions, group, test, pair, get(held_outs, test - first))
 
@@ -88,7 +105,9 @@ def fill_decisions(
                 _fill_q(gram, rows, mirrors, signs, q)
                 offset = solve_one(q, signs, bound, intercept, alpha)
                 tests = problems.test_rows[first:last]
-                _decide(gram, rows, mirrors, signs, alpha, offset, tests, held_out)
+                _decide(
+                    gram, rows, mirrors, signs, alpha, offset, tests, problems.scale_free, held_out
+                )
                 for test in range(first, last):
                     put(decisions, group, test, pair, lane, held_out[test - first])
 
@@ -133,10 +152,17 @@ def _decide(
     alpha: np.ndarray,
     bias: Lanes,
     tests: np.ndarray,
+    scale_free: bool,
     decisions: np.ndarray,
 ) -> None:
+    typical = like(bias, 0.0)
+    for row in rows:
+        typical += get(gram, row, row)
+    per_square = where(typical > 0.0, len(rows) / typical, 0.0)
     for t in range(len(tests)):
         total = bias
+        if scale_free and mirrors[0] < 0:
+            total *= sqrt(get(gram, tests[t], tests[t]) * per_square)
         for i in range(len(rows)):
             total += get(alpha, i) * _product(gram, rows[i], mirrors[i], signs[i], tests[t])
         put(decisions, t, total)

@@ -1,0 +1,86 @@
+"""Searchlights beside nilearn's."""
+
+from collections.abc import Iterator
+from functools import cache
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from nilearn.decoding.searchlight import search_light
+from nipype import Node
+from scipy.sparse import csr_matrix
+from sklearn.model_selection import LeaveOneGroupOut
+from sklearn.svm import SVC
+from workloads import Row, seconds, smooth_patterns
+
+from nipype_decoding import Patterns, Spheres, decode
+from nipype_decoding.interfaces import Decode
+from nipype_decoding.io.storage import save_patterns
+
+SPHERES = Spheres(radius_voxels=4)
+
+
+def sample_spheres(patterns: Patterns, count: int, over: Spheres = SPHERES) -> list[np.ndarray]:
+    """The voxels of randomly chosen spheres."""
+    layout = over.locate(patterns.space, np.ones(len(patterns.space), bool))
+    centers = np.random.default_rng(0).choice(len(patterns.space), count, replace=False)
+    return [layout.block(slice(i, i + 1)).features for i in centers]
+
+
+def nilearn_seconds(
+    patterns: Patterns, count: int, over: Spheres = SPHERES, estimator=None
+) -> float:
+    """The loop inside nilearn's SearchLight on a sample of spheres, scaled to all of them."""
+    spheres = sample_spheres(patterns, count, over)
+    indices, starts = np.concatenate(spheres), np.cumsum([0, *map(len, spheres)])
+    adjacency = csr_matrix(
+        (np.ones(len(indices)), indices, starts), (count, len(patterns.space))
+    ).tolil()
+    labels, runs = (patterns.samples[name].to_numpy() for name in ("label", "run"))
+    model = SVC(kernel="linear") if estimator is None else estimator
+
+    def run() -> None:
+        search_light(
+            patterns.values, labels, model, adjacency, runs, cv=LeaveOneGroupOut(), n_jobs=1
+        )
+
+    return seconds(run, 1) / count * len(patterns.space)
+
+
+@cache
+def nilearn_map_seconds() -> float:
+    """One map of workload A."""
+    return nilearn_seconds(smooth_patterns(2, 4), 500)
+
+
+def _ours(patterns: Patterns, repeats: int = 5, **options) -> float:
+    options = {"over": SPHERES, "num_threads": 1, "progress": False} | options
+    return seconds(lambda: decode(patterns, "label", **options), repeats)
+
+
+def _through_node(patterns: Patterns) -> float:
+    with TemporaryDirectory() as folder:
+        image, table = save_patterns(patterns, folder, "betas")
+        stage = Decode(in_file=image, samples_file=table, target="label", radius_voxels=4)
+        return seconds(Node(stage, "decode", base_dir=folder, overwrite=True).run)
+
+
+def _run_wise(name: str, patterns: Patterns, peer: float, floor: int, goal: int) -> Iterator[Row]:
+    _ours(patterns, 1)  # Loads the compiled code.
+    ours = _ours(patterns)
+    gain = ours / _ours(patterns, num_threads=2)
+    yield Row(name, ours, peer, floor, goal, f"two threads: {gain:.2f}x")
+    yield Row(f"{name[0]}, center=False", _ours(patterns, center=False), peer, floor, goal)
+    yield Row(f"{name[0]}, as a node", _through_node(patterns), peer, note="reads and writes files")
+
+
+def workload_a() -> Iterator[Row]:
+    yield from _run_wise(
+        "A. 8 betas, 2 classes", smooth_patterns(2, 4), nilearn_map_seconds(), 2000, 5000
+    )
+
+
+def workload_b() -> Iterator[Row]:
+    patterns = smooth_patterns(3, 6)
+    yield from _run_wise(
+        "B. 18 betas, 3 classes", patterns, nilearn_seconds(patterns, 300), 500, 1500
+    )
