@@ -4,13 +4,13 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from nipype_decoding import __version__
+from nipype_decoding.config import read_config
 from nipype_decoding.core.errors import InputError
-from nipype_decoding.settings import Settings, flag_of
+from nipype_decoding.settings import Settings, flag_of, options
 
 logger = logging.getLogger("nipype_decoding")
 
@@ -30,16 +30,21 @@ def make_parser() -> argparse.ArgumentParser:
         help="run group after participant, with the same options",
     )
     parser.add_argument("--version", action="version", version=__version__)
-    for option in filter(lambda each: each.metadata, fields(Settings)):
-        parser.add_argument(f"--{flag_of(option)}", dest=option.name, **_argument(option))
+    parser.add_argument(
+        "--config", type=Path, metavar="PATH", help="TOML file of options; those given here win"
+    )
+    for option in options():
+        if "section" in option.metadata:
+            section = parser.add_argument_group(option.metadata["section"])
+        section.add_argument(f"--{flag_of(option)}", dest=option.name, **_argument(option))
     return parser
 
 
 def _argument(option: Any) -> dict[str, Any]:
     rules, default = option.metadata, option.default
     text = rules["help"]
-    if default not in (None, ()):
-        text += f" (default: {' '.join(default) if rules.get('many') else default})"
+    if default not in (None, (), ""):
+        text += f" (default: {' '.join(map(str, default)) if rules.get('many') else default})"
     if "only" in rules:
         text += f" [{', '.join(rules['only'])}]"
     if rules["kind"] is bool:
@@ -49,7 +54,8 @@ def _argument(option: Any) -> dict[str, Any]:
         argument["choices"] = rules["choices"]
     else:
         argument["metavar"] = {Path: "PATH", dict: "FILTER", str: "NAME"}.get(rules["kind"], "N")
-    return argument | ({"nargs": "+", "action": "extend"} if rules.get("many") else {})
+    many = rules.get("many") or rules["kind"] is dict
+    return argument | ({"nargs": "+", "action": "extend"} if many else {})
 
 
 def _filter(text: str) -> tuple[str, list[str]]:
@@ -61,18 +67,16 @@ def _filter(text: str) -> tuple[str, list[str]]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
-    options = vars(make_parser().parse_args(argv))
-    filters = options.pop("keep", [])
-    for name, values in filters:
-        options.setdefault("keep", {}).setdefault(name, []).extend(values)
+    arguments = vars(make_parser().parse_args(argv))
     handler = logging.StreamHandler()
     handler.setFormatter(_Plain())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
+        settings = _settings(arguments)
         from nipype_decoding.workflows.running import run_study  # Slow; --help must not wait.
 
-        return 0 if run_study(Settings(**options)) else 1
+        return 0 if run_study(settings) else 1
     except (InputError, OSError) as error:
         logger.error("%s", error)
         return 1
@@ -83,10 +87,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         logger.removeHandler(handler)
 
 
+def _settings(arguments: dict[str, Any]) -> Settings:
+    for name in (each.name for each in options() if each.metadata["kind"] is dict):
+        for key, values in arguments.pop(name, []):
+            arguments.setdefault(name, {}).setdefault(key, []).extend(values)
+    from_file = read_config(arguments.pop("config")) if "config" in arguments else {}
+    return Settings(**(from_file | arguments))
+
+
 class _Plain(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
-        return level + record.getMessage()
+        return "\n".join(level + line for line in record.getMessage().splitlines())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The ``nipype-decoding-demo`` command: simulate studies, analyze them, and point to the reports."""
+"""Simulate studies, analyze them, and point to the reports."""
 
 import argparse
 import shlex
@@ -10,7 +10,11 @@ from nipype_decoding import cli
 from nipype_decoding.core.errors import InputError
 
 _VOXEL_MM = 6.0  # Coarse, so that the demo is quick.
-_OPTIONS = {"task-set": ["--target", "rule", "stimulus", "response", "--cue", "cue"]}
+_OPTIONS = {
+    "task-set": ["--target", "rule", "stimulus", "response", "--cue", "cue"],
+    "visibility": ["--target", "choice", "--by", "visibility"],
+    "distance-to-bound": ["--target", "animacy", "--exemplar", "exemplar"],
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,7 +51,11 @@ def _demonstrate(pipeline: str, folder: Path, n_participants: int) -> int:
     from nipype_decoding.io.derivatives import is_simulated
     from nipype_decoding.io.layout import list_participants
 
-    experiment = {"task-set": simulate.TASK_SET}[pipeline]
+    experiment = {
+        "task-set": simulate.TASK_SET,
+        "visibility": simulate.VISIBILITY,
+        "distance-to-bound": simulate.DISTANCE,
+    }[pipeline]
     study = folder / "study"
     if not is_simulated(study) or len(list_participants(study)) != n_participants:
         print(f"Simulating {n_participants} participants in {study}", flush=True)
@@ -64,6 +72,7 @@ def _demonstrate(pipeline: str, folder: Path, n_participants: int) -> int:
         "12",
     ]
     options += ["--atlas", str(study / "sites.nii.gz"), "--atlas-labels", str(study / "sites.tsv")]
+    options += ["--behavior-file", str(study / "behavior.tsv")] if experiment.make_behavior else []
     for level in ("participant", "group"):
         command = [str(study), str(folder / "results"), level, *options]
         print(f"$ nipype-decoding {shlex.join(command)}", flush=True)

@@ -1,11 +1,25 @@
 """The names that ``nipype_decoding`` itself offers."""
 
+from nipype_decoding.core.analyses.behavior import compare_classes as compare_classes
+from nipype_decoding.core.analyses.behavior import confusion_matrices as confusion_matrices
+from nipype_decoding.core.analyses.behavior import summarize_choices as summarize_choices
 from nipype_decoding.core.analyses.decoding import decision_values as decision_values
 from nipype_decoding.core.analyses.decoding import decode as decode
 from nipype_decoding.core.analyses.decoding import decode_across as decode_across
+from nipype_decoding.core.analyses.distance import distance_to_bound as distance_to_bound
+from nipype_decoding.core.analyses.permutation import permutation_test as permutation_test
 from nipype_decoding.core.errors import InputError as InputError
+from nipype_decoding.core.group.contrasts import conjunction as conjunction
+from nipype_decoding.core.group.contrasts import differences as differences
+from nipype_decoding.core.group.dissociation import dissociation as dissociation
+from nipype_decoding.core.group.ranks import region_shares as region_shares
 from nipype_decoding.core.group.smoothing import smooth as smooth
 from nipype_decoding.core.group.tests import group_test as group_test
+from nipype_decoding.core.group.timing import latencies as latencies
+from nipype_decoding.core.group.timing import time_courses as time_courses
+from nipype_decoding.core.group.warping import resolve_warp as resolve_warp
+from nipype_decoding.core.group.warping import warp as warp
+from nipype_decoding.core.group.warping import warp_atlas as warp_atlas
 from nipype_decoding.core.neighborhoods import Regions as Regions
 from nipype_decoding.core.neighborhoods import Spheres as Spheres
 from nipype_decoding.core.neighborhoods import WholeBrain as WholeBrain

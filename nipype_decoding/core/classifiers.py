@@ -10,7 +10,7 @@ from nipype_decoding.core.errors import InputError
 from nipype_decoding.core.kernels.gram import tile
 from nipype_decoding.core.kernels.lanes import WIDTH
 from nipype_decoding.core.kernels.scoring import vote
-from nipype_decoding.core.kernels.svm import Problems, fill_decisions
+from nipype_decoding.core.kernels.svm import DISTANCE, PLAIN, SCALE_FREE, Problems, fill_decisions
 from nipype_decoding.core.neighborhoods import Block
 from nipype_decoding.core.splits import Partition
 
@@ -29,16 +29,28 @@ class Classifier(Protocol):
         """
 
 
-def make_classifier(values: np.ndarray, partition: Partition, estimator: Any) -> Classifier:
-    """The compiled SVM, or the adapter where a scikit-learn `estimator` is given."""
-    data = values[partition.rows].astype(float, copy=False)
+def make_classifier(
+    values: np.ndarray, partition: Partition, estimator: Any, distances: bool = False
+) -> Classifier:
+    """The compiled SVM, or the adapter where a scikit-learn `estimator` is given.
+
+    With `distances`, decision values are distances from the boundary.
+    """
+    rows = partition.rows[:, None] + np.arange(partition.n_lags)
+    data = values[rows].reshape(len(rows), -1).astype(float, copy=False)
     if partition.groups is not None:
         for group in range(partition.groups.max() + 1):
             members = partition.groups == group
             data[members] -= data[members].mean(axis=0)
     elif estimator is None:
         data -= data.mean(axis=0)  # The intercept absorbs it; large offsets would cost digits.
-    return LinearSVM(data, partition) if estimator is None else Adapter(data, partition, estimator)
+    if estimator is not None:
+        return Adapter(data, partition, estimator, distances)
+    return LinearSVM(
+        data,
+        partition,
+        DISTANCE if distances else PLAIN if partition.groups is None else SCALE_FREE,
+    )
 
 
 def class_pairs(n_classes: int) -> list[tuple[int, int]]:
@@ -49,7 +61,7 @@ def class_pairs(n_classes: int) -> list[tuple[int, int]]:
 class LinearSVM:
     """The exact linear SVM with C = 1, one class against another, on one Gram matrix."""
 
-    def __init__(self, data: np.ndarray, partition: Partition) -> None:
+    def __init__(self, data: np.ndarray, partition: Partition, kind: int) -> None:
         self._tiles, self._partition = tile(data), partition
         rows, mirrors, signs, outputs = zip(*_two_class_problems(partition), strict=True)
         self._problems = Problems(
@@ -59,13 +71,13 @@ class LinearSVM:
             np.concatenate(signs),
             np.array(outputs),
             partition.tests,
-            scale_free=partition.groups is not None,
+            kind,
         )
         self.block_size = int(2e8 // sum(500 + len(each) ** 3 for each in rows))
 
     def held_out(self, block: Block, decisions: bool) -> tuple[np.ndarray, np.ndarray]:
         partition, n_classes = self._partition, len(self._partition.classes)
-        values = np.empty(_decisions_shape(block, len(self._problems.test_rows), n_classes))
+        values = np.zeros(_decisions_shape(block, len(self._problems.test_rows), n_classes))
         fill_decisions(self._tiles, len(partition.rows), *block, self._problems, values)
         if np.isnan(values.sum()):
             raise InputError(
@@ -82,14 +94,16 @@ def _decisions_shape(block: Block, n_tests: int, n_classes: int) -> tuple[int, i
 
 def _two_class_problems(partition: Partition) -> Iterator[tuple]:
     """Rows, mirrors, signs and outputs of each fit; see `Problems`."""
-    labels, groups, first_test = partition.labels, partition.groups, 0
+    groups, first_test = partition.groups, 0
     # Centering a run of two patterns makes each the mirror image of the other.
-    mirrored = groups is not None and labels.max() == 1 and (np.bincount(groups) == 2).all()
-    for train, test, _ in partition.folds:
+    mirrored = (
+        groups is not None and len(partition.classes) == 2 and (np.bincount(groups) == 2).all()
+    )
+    for train, test, _, labels in partition.folds:
         for pair, (i, j) in enumerate(class_pairs(len(partition.classes))):
             outputs = (first_test, first_test + len(test), pair)
             if groups is not None and mirrored:
-                rows, mirrors = train[np.lexsort((groups[train], -labels[train]))].reshape(2, -1)
+                rows, mirrors = train[np.lexsort((groups[train], labels[train] == 0))].reshape(2, -1)
                 yield rows, mirrors, np.ones(len(rows)), outputs
             else:
                 rows = train[(labels[train] == i) | (labels[train] == j)]
@@ -102,12 +116,14 @@ class Adapter:
 
     block_size = WIDTH
 
-    def __init__(self, data: np.ndarray, partition: Partition, estimator: Any) -> None:
+    def __init__(
+        self, data: np.ndarray, partition: Partition, estimator: Any, distances: bool
+    ) -> None:
         from sklearn.base import clone, is_classifier  # A second to import, so only on demand.
 
         if not hasattr(estimator, "get_params") or not is_classifier(estimator):
             raise InputError(f"estimator must be a scikit-learn classifier, not {estimator!r}.")
-        self._data, self._partition = data, partition
+        self._data, self._partition, self._distances = data, partition, distances
         self._fresh = lambda: clone(estimator)
 
     def held_out(self, block: Block, decisions: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -117,9 +133,9 @@ class Adapter:
         for location, features in enumerate(block.lists()):
             group, lane = divmod(location, WIDTH)
             data, first = self._data[:, features], 0
-            for train, test, _ in partition.folds:
+            for train, test, _, labels in partition.folds:
                 # The user's own labels, so that class_weight and the like can name them.
-                model = self._fresh().fit(data[train], partition.classes[partition.labels[train]])
+                model = self._fresh().fit(data[train], partition.classes[labels[train]])
                 tests = slice(first, first := first + len(test))
                 guesses = model.predict(data[test])
                 predicted[group, tests, lane] = (guesses[:, None] == partition.classes).argmax(
@@ -129,6 +145,8 @@ class Adapter:
                     values[group, tests, :, lane] = _pair_decisions(
                         model, data[test], partition.classes
                     )
+                if self._distances and hasattr(model, "coef_"):
+                    values[group, tests, :, lane] /= np.linalg.norm(model.coef_) or 1
         return predicted, values
 
 

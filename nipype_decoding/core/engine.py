@@ -1,6 +1,7 @@
 """The one loop over neighborhoods: in blocks, on threads, with progress."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from tqdm import tqdm
@@ -15,14 +16,28 @@ _MAX_INDICES_PER_BLOCK = 2**19
 MAX_RESULT_VALUES = 2**30
 
 
-def place(patterns: Patterns, over: Neighborhoods) -> tuple[np.ndarray, Layout]:
-    """Drop the features that are constant or ever missing, and lay `over` on the others."""
+def place(patterns: Patterns, over: Neighborhoods, n_lags: int = 1) -> tuple[np.ndarray, Layout]:
+    """Drop the features that are constant or ever missing, and lay `over` on the others.
+
+    With `n_lags` copies of the features end to end, a neighborhood takes its own from each.
+    """
     low, high = patterns.values.min(axis=0), patterns.values.max(axis=0)
     usable = np.isfinite(low) & np.isfinite(high) & (low < high)
     if not usable.any():
         raise InputError("Every feature is constant or has missing values. Check the mask.")
     values = patterns.values if usable.all() else patterns.values.compress(usable, axis=1)
-    return values, over.locate(patterns.space, usable)
+    layout, shifts = (
+        over.locate(patterns.space, usable),
+        values.shape[1] * np.arange(n_lags, dtype=np.uint32),
+    )
+
+    def with_lags(part: slice) -> Block:
+        starts, features = layout.block(part)
+        return Block(starts * n_lags, (features[:, None] + shifts).ravel())
+
+    return values, layout if n_lags == 1 else replace(
+        layout, block=with_lags, largest=layout.largest * n_lags
+    )
 
 
 def walk(

@@ -1,8 +1,12 @@
 """The error that users can fix."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 
 class InputError(ValueError):
@@ -15,7 +19,22 @@ def concerning(subject: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{subject}: {error}") from None
+        raise InputError(
+            "\n".join(f"{subject}: {line}" for line in str(error).splitlines())
+        ) from None
+
+
+def try_each(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """Map over `items`, and raise all their problems at once, one to a line."""
+    outcomes, problems = [], []
+    for item in items:
+        try:
+            outcomes.append(function(item))
+        except InputError as error:
+            problems += str(error).splitlines()
+    if problems:
+        raise InputError("\n".join(dict.fromkeys(problems)))
+    return outcomes
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,15 @@ ImageLike = Any
 """A nibabel image or the path of one."""
 
 _VOXELS_PER_READ = 2**21
+_MAX_VOLUMES = 32_767
+_DAMAGE: Any = (
+    OSError,
+    EOFError,
+    ValueError,
+    zlib.error,
+    isal_zlib.error,
+    nib.filebasedimages.ImageFileError,
+)
 
 
 def name_of(image: ImageLike) -> str:
@@ -30,10 +40,9 @@ def name_of(image: ImageLike) -> str:
 
 @contextmanager
 def _reading(image: ImageLike) -> Iterator[None]:
-    damage = (OSError, EOFError, ValueError, zlib.error, isal_zlib.error)
     try:
         yield
-    except (*damage, nib.filebasedimages.ImageFileError) as error:
+    except _DAMAGE as error:
         path = Path(name_of(image))
         if not path.exists():
             cause = "does not exist, or is a link without content. Check the path, or fetch it."
@@ -83,7 +92,29 @@ def read_volume(source: ImageLike) -> np.ndarray:
     return values.reshape(image.shape[:3], order="F")
 
 
-def write_image(image: Image, path: FilePath) -> None:
-    """Write a ``.nii.gz`` file whose bytes depend on the image alone."""
+def write_volumes(parts: Iterator[Image], count: int, path: FilePath) -> None:
+    """Write 4D images end to end as one ``.nii.gz`` of `count` volumes."""
+    if count > _MAX_VOLUMES:
+        raise InputError(f"{count:,} maps exceed the {_MAX_VOLUMES:,} that a NIfTI file holds.")
+    first = next(parts)
+    first.update_header()
+    header = first.header.copy()
+    header.set_data_shape((*first.shape[:3], count))
+    header.set_slope_inter(1, 0)
+    with _compressed(path) as stream:
+        header.write_to(stream)
+        for part in chain([first], parts):
+            stream.write(np.asarray(part.dataobj).tobytes("F"))
+
+
+@contextmanager
+def _compressed(path: FilePath) -> Iterator[Any]:
+    """Without a name or a time in it, so that the bytes depend on the content alone."""
     with Path(path).open("wb") as file, igzip.IGzipFile("", "wb", 1, file, mtime=0) as stream:
+        yield stream
+
+
+def write_image(image: Image, path: FilePath) -> None:
+    """Write a ``.nii.gz`` file."""
+    with _compressed(path) as stream:
         image.to_stream(stream)

@@ -107,7 +107,8 @@ class Regions:
         An image of whole numbers, 0 for background, which is resampled to the data's grid by
         nearest neighbor. For plain features, one whole number per feature.
     names
-        Names for the atlas's numbers. By default a region is named by its number.
+        Names for the atlas's numbers. By default a region is named by its number. A named
+        region that the atlas lacks counts as empty.
     """
 
     def __init__(self, atlas: ImageLike, names: Mapping[int, str] | None = None) -> None:
@@ -121,7 +122,7 @@ class Regions:
                 f"{self._name} must hold a whole number for each region and 0 elsewhere. "
                 "Threshold a probabilistic atlas, and resample by nearest neighbor."
             )
-        self._numbers = np.unique(self._labels[self._labels != 0])
+        self._numbers = sorted({*np.unique(self._labels).tolist(), *(names or ())} - {0})
         self.names = tuple(str((names or {}).get(number, number)) for number in self._numbers)
         if len(set(self.names)) < len(self.names):
             raise InputError(f"Two regions of {self._name} share a name. Give each its own.")
@@ -139,12 +140,16 @@ class Regions:
             return self._labels
         if self._affine is None or not isinstance(space, Volume):
             raise InputError(f"Give an atlas image for voxels, or a list of {len(space)} labels.")
-        voxels = nib.affines.apply_affine(np.linalg.inv(self._affine), space.coordinates_mm)
-        voxels = np.floor(voxels + 0.5 + 1e-4).astype(int)
-        inside = ((voxels >= 0) & (voxels < self._labels.shape)).all(axis=1)
-        labels = np.zeros(len(space), int)
-        labels[inside] = self._labels[tuple(voxels[inside].T)]
-        return labels
+        return labels_at(self._labels, self._affine, space.coordinates_mm)
+
+
+def labels_at(labels: np.ndarray, affine: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
+    """The label of the voxel nearest to each point; 0 outside the image."""
+    voxels = np.floor(
+        nib.affines.apply_affine(np.linalg.inv(affine), points_mm) + 0.5 + 1e-4
+    ).astype(int)
+    inside = ((voxels >= 0) & (voxels < labels.shape)).all(axis=1)
+    return np.where(inside, labels[tuple(np.where(inside[:, None], voxels, 0).T)], 0)
 
 
 @dataclass(frozen=True)

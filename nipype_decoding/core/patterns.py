@@ -11,7 +11,14 @@ from nipype_decoding.core.images import Image, ImageLike, iter_volumes, name_of
 from nipype_decoding.core.spaces import Features, Space, Volume
 from nipype_decoding.core.tables import FilePath, column, read_table, with_numbers
 
-_NUMERIC_COLUMNS = ("chance", "n_trials", "n_participants", "smallest_p", "n_permutations")
+_NUMERIC_COLUMNS = (
+    "chance",
+    "n_trials",
+    "n_participants",
+    "smallest_p",
+    "n_permutations",
+    "permutation",
+)
 TIME_COLUMNS = tuple(
     f"{side}{name}" for side in ("", "train_", "test_") for name in ("bin", "time")
 )
@@ -76,7 +83,12 @@ class Patterns:
     @classmethod
     def stack(cls, parts: Sequence["Patterns"]) -> "Patterns":
         """The rows of all `parts`, which share one space."""
-        samples = pd.concat([part.samples for part in parts])
+        # As objects, so that whole numbers stay whole where another part lacks the column.
+        tables = [part.samples for part in parts]
+        shared = set.intersection(*map(set, tables))
+        samples = pd.concat(
+            each.astype({name: object for name in each if name not in shared}) for each in tables
+        )
         return cls(np.vstack([part.values for part in parts]), samples, parts[0].space)
 
     def __len__(self) -> int:

@@ -16,7 +16,9 @@ from nipype_decoding.core.images import (
     load_image,
     name_of,
     read_volume,
+    write_volumes,
 )
+from nipype_decoding.core.tables import FilePath
 
 GRID_TOLERANCE_MM = 0.01
 """Headers store affines in single precision, and tools round them differently."""
@@ -64,6 +66,12 @@ class Volume:
         """Features x 3 world coordinates."""
         return nib.affines.apply_affine(self.affine, self.voxels)
 
+    def features_at(self, voxels: np.ndarray) -> np.ndarray:
+        """The feature at each grid index; -1 outside the mask or the grid."""
+        features = np.full(np.add(self.mask.shape, 2), -1)
+        features[1:-1, 1:-1, 1:-1][self.mask] = np.arange(len(self))
+        return features[tuple(np.clip(voxels + 1, 0, np.add(self.mask.shape, 1)).T)]
+
     def subset(self, keep: np.ndarray) -> "Volume":
         """The space of the features marked in `keep`."""
         mask = self.mask.copy()
@@ -106,6 +114,11 @@ class Volume:
         image = nib.Nifti1Image(data.T.reshape(*self.mask.shape, -1, order="F"), self.affine)
         image.header.set_xyzt_units("mm")
         return image
+
+    def write(self, values: np.ndarray, path: FilePath) -> None:
+        """Save `to_image` as ``.nii.gz``, without ever holding more than a few volumes of it."""
+        parts = (self.to_image(values[first : first + 16]) for first in range(0, len(values), 16))
+        write_volumes(parts, len(values), path)
 
 
 @dataclass(frozen=True, eq=False)

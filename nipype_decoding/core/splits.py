@@ -1,7 +1,8 @@
 """Which rows train and which test."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,19 +10,21 @@ import pandas as pd
 
 from nipype_decoding.core.errors import InputError, concerning, listing
 from nipype_decoding.core.patterns import group_rows, matching
-from nipype_decoding.core.tables import column, has_column
+from nipype_decoding.core.tables import column, has_column, numbers
 
 Side = str | Mapping[str, Any] | None
+MAX_CLASSES = 200
 MAX_SAMPLES = 10_000
 """Per set. The Gram matrix and the solver's two matrices then take 2.4 GB on each thread."""
 
 
 class Fold(NamedTuple):
-    """Rows of a `Partition`, and the map that each test row counts toward."""
+    """Rows of a `Partition`, the map that each test row counts toward, and all rows' classes."""
 
     train: np.ndarray
     test: np.ndarray
     maps: np.ndarray
+    labels: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,15 @@ class Partition:
 
     rows: np.ndarray
     """Positions in the samples table. The other arrays count within these rows."""
-    labels: np.ndarray
-    """Each row's class, as a position in `classes`."""
     classes: np.ndarray
+    """Labels are positions in this."""
     groups: np.ndarray | None
     """Rows with the same number are centered together. None means no centering."""
     folds: list[Fold]
     maps: pd.DataFrame
     """One row of labels per map."""
+    n_lags: int = 1
+    """A spatiotemporal pattern is this many consecutive rows of the table, joined end to end."""
 
     @property
     def tests(self) -> np.ndarray:
@@ -45,9 +49,13 @@ class Partition:
         return np.concatenate([fold.test for fold in self.folds])
 
 
+_Choice = tuple[dict[str, Any], np.ndarray]
+"""Labels for one side of a split, and which rows are on it."""
+
+
 @dataclass(frozen=True)
 class LeaveOut:
-    """Hold out each level of a column in turn.
+    """Hold out each level of a column in turn. It never trains, whichever side its rows are on.
 
     Parameters
     ----------
@@ -58,7 +66,11 @@ class LeaveOut:
     train, test
         For cross-classification, the rows on each side: ``train={"visibility": "high"}``. A bare
         column name takes each of its levels in turn, so ``train="bin", test="bin"`` is temporal
-        generalization. The held-out level never trains, whichever side its rows are on.
+        generalization.
+    cross
+        A column: train on each of its levels and test on each other one.
+    pairwise
+        Decode each pair of classes on its own.
     """
 
     column: str = "run"
@@ -66,70 +78,99 @@ class LeaveOut:
     by: str | Sequence[str] = ()
     train: Side = None
     test: Side = None
+    cross: str | None = None
+    pairwise: bool = False
 
     def partitions(self, samples: pd.DataFrame, target: str, center: bool) -> list[Partition]:
         """Split `samples` for decoding `target`, or say why that cannot be done."""
         by = [self.by] if isinstance(self.by, str) else list(self.by)
-        if (self.train is None) != (self.test is None):
-            raise InputError("Give both train= and test=, or neither.")
+        if (self.train is None) != (self.test is None) or (self.cross and self.train):
+            raise InputError("Give train= and test= together, or cross=, or none of them.")
         for name in (target, self.column, *by):
             if (missing := column(samples, name).isna().to_numpy()).any():
                 raise InputError(
                     f"sample {missing.argmax() + 1} has no '{name}'. Label it or leave it out."
                 )
-        partitions = []
+        n_lags, partitions = _count_lags(samples), []
+        samples = samples.reset_index(drop=True).iloc[::n_lags]
         for rows in group_rows(samples, by):
-            subset = samples.iloc[rows]
-            labels = _labels(subset, by)
+            labels = _labels(samples.iloc[rows], by)
             with concerning(", ".join([target, *(f"{name} {labels[name]}" for name in by)])):
-                partitions.append(self._partition(subset, rows, labels, target, center))
+                for subset, pair in self._subsets(samples.iloc[rows], target):
+                    partition = self._partition(subset, labels | pair, target, center)
+                    partitions.append(replace(partition, n_lags=n_lags))
         return partitions
 
+    def _subsets(self, samples: pd.DataFrame, target: str) -> list[tuple[pd.DataFrame, dict]]:
+        classes = column(samples, target)
+        pairs = list(combinations(sorted(classes.unique()), 2)) if self.pairwise else []
+        subsets = [
+            (samples[classes.isin(pair)], {"pair": "{} vs {}".format(*pair)}) for pair in pairs
+        ]
+        return subsets or [(samples, {})]
+
     def _partition(
-        self, samples: pd.DataFrame, rows: np.ndarray, labels: dict, target: str, center: bool
+        self, samples: pd.DataFrame, labels: dict, target: str, center: bool
     ) -> Partition:
-        trains, tests = (list(_side(samples, each, getattr(self, each))) for each in _SIDES)
+        trains, tests = (
+            _side(samples, name, self.cross or getattr(self, name)) for name in ("train", "test")
+        )
         sides = np.array([chosen for _, chosen in trains + tests])
         used = sides.any(axis=0)
         samples, sides = samples[used], sides[:, used]
         codes, classes = pd.factorize(column(samples, target), sort=True)
         held_out, levels = pd.factorize(column(samples, self.column))
-        if len(samples) > MAX_SAMPLES:
-            raise InputError(f"{len(samples):,} samples exceed the limit of {MAX_SAMPLES:,}.")
+        self._check_sizes(len(samples), classes, len(levels), len(trains))
+        folds: list[Fold] = []
+        maps: list[dict] = []
+        for i, (train_labels, _) in enumerate(trains):
+            others = [j for j in range(len(tests)) if not (self.cross and i == j)]
+            tested = sides[len(trains) :][others]
+            for code, level in enumerate(levels):
+                train = np.flatnonzero(sides[i] & (held_out != code))
+                own_maps, test = np.nonzero(tested & (held_out == code))
+                if len(test):
+                    _check_classes(classes, codes[train], f"train on without {self.column} {level}")
+                    folds.append(Fold(train, test, own_maps + len(maps), codes))
+            maps += [labels | train_labels | tests[j][0] for j in others]
+        for chosen in sides[len(trains) :]:
+            _check_classes(classes, codes[chosen], "test")
+        _check_leaks(folds, samples, self.column)
+        groups = _centering_groups(samples, sides, codes) if center else None
+        return Partition(
+            samples.index.to_numpy(), np.asarray(classes), groups, folds, pd.DataFrame(maps)
+        )
+
+    def _check_sizes(self, n_samples: int, classes: pd.Index, n_levels: int, n_sides: int) -> None:
+        if n_samples > MAX_SAMPLES:
+            raise InputError(f"{n_samples:,} samples exceed the limit of {MAX_SAMPLES:,}.")
         if len(classes) < 2:
             raise InputError(f"decoding needs two classes or more, and has {listing(classes)}.")
-        if len(levels) < 2:
+        if len(classes) > MAX_CLASSES:
+            raise InputError(
+                f"{len(classes):,} classes exceed the limit of {MAX_CLASSES}. Is this column a label?"
+            )
+        if n_levels < 2:
             raise InputError(
                 f"there is only one {self.column}, so none can be held out. Give two or more."
             )
-        folds = []
-        for i, trained in enumerate(sides[: len(trains)]):
-            for code, level in enumerate(levels):
-                maps, test = np.nonzero(sides[len(trains) :] & (held_out == code))
-                fold = Fold(
-                    np.flatnonzero(trained & (held_out != code)), test, maps + i * len(tests)
-                )
-                if len(test):
-                    _check_classes(
-                        classes, codes[fold.train], f"train on without {self.column} {level}"
-                    )
-                    folds.append(fold)
-        for tested in sides[len(trains) :]:
-            _check_classes(classes, codes[tested], "test")
-        groups = _centering_groups(samples, sides, codes) if center else None
-        partition = Partition(
-            rows[used],
-            codes,
-            np.asarray(classes),
-            groups,
-            folds,
-            pd.DataFrame([labels | train | test for train, _ in trains for test, _ in tests]),
-        )
-        _check_leaks(partition, samples, self.column)
-        return partition
+        if self.cross and n_sides < 2:
+            raise InputError(f"cross-classification needs two usable levels of '{self.cross}'.")
 
 
-_SIDES = ("train", "test")
+def assign_folds(labels: pd.Series, n_folds: int = 4) -> np.ndarray:
+    """Deal each class's rows to the folds in turn, for patterns that belong to no run."""
+    return labels.groupby(labels).cumcount().to_numpy() % n_folds + 1
+
+
+def _count_lags(samples: pd.DataFrame) -> int:
+    if "lag" not in samples or "trial" not in samples:
+        return 1
+    lags = numbers(samples, "lag").to_numpy()
+    count = len(np.unique(lags))
+    if not np.array_equal(lags, np.tile(np.arange(count), len(lags) // count)):
+        raise InputError("Each trial's rows must follow one another, with 'lag' 0, 1, 2 and so on.")
+    return count
 
 
 def _labels(samples: pd.DataFrame, names: Sequence[str]) -> dict[str, Any]:
@@ -139,20 +180,20 @@ def _labels(samples: pd.DataFrame, names: Sequence[str]) -> dict[str, Any]:
     return {name: column(samples, name).iloc[0] for name in names}
 
 
-def _side(samples: pd.DataFrame, name: str, side: Side) -> Iterator[tuple[dict, np.ndarray]]:
-    """Each choice of rows on one side of the split, with its labels."""
+def _side(samples: pd.DataFrame, name: str, side: Side) -> list[_Choice]:
     if isinstance(side, str):
-        for rows in group_rows(samples, [side]):
-            labels = _labels(samples.iloc[rows], [side])
-            chosen = np.isin(np.arange(len(samples)), rows)
-            yield {f"{name}_{key}": value for key, value in labels.items()}, chosen
+        choices = [
+            (_labels(samples.iloc[rows], [side]), np.isin(np.arange(len(samples)), rows))
+            for rows in group_rows(samples, [side])
+        ]
     else:
         conditions = dict(side or {})
         labels = {
-            f"{name}_{key}": "+".join(map(str, value)) if isinstance(value, list | tuple) else value
+            key: "+".join(map(str, value)) if isinstance(value, list | tuple) else value
             for key, value in conditions.items()
         }
-        yield labels, matching(samples, conditions)
+        choices = [(labels, matching(samples, conditions))]
+    return [({f"{name}_{key}": value for key, value in own.items()}, rows) for own, rows in choices]
 
 
 def _check_classes(classes: pd.Index, present: np.ndarray, purpose: str) -> None:
@@ -177,12 +218,12 @@ def _centering_groups(samples: pd.DataFrame, sides: np.ndarray, codes: np.ndarra
     return groups
 
 
-def _check_leaks(partition: Partition, samples: pd.DataFrame, held_out: str) -> None:
+def _check_leaks(folds: list[Fold], samples: pd.DataFrame, held_out: str) -> None:
     """Samples of one run share noise and model errors, so no run may both train and test."""
     if not has_column(samples, "run"):
         return
     runs, names = pd.factorize(column(samples, "run"))
-    for fold in partition.folds:
+    for fold in folds:
         if len(shared := np.intersect1d(runs[fold.train], runs[fold.test])):
             raise InputError(
                 f"leaving out '{held_out}' puts run {names[shared[0]]} in both the training and "

@@ -1,8 +1,10 @@
 """Tables of text: the one place where they are read and written."""
 
+import io
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -11,55 +13,58 @@ from nipype_decoding.core.errors import InputError, concerning, listing
 
 FilePath = str | PathLike[str]
 MISSING = "n/a"
+_SHAPE = "A table needs its header on the first line, and the same columns in each row."
 _FORMULA = r"(?='*[=+\-@](?![\d.]*(?:[eE][+-]?\d+)?$))"
 
 
 def read_table(path: FilePath) -> pd.DataFrame:
-    """Read a TSV or CSV file as text, indexed by line number.
+    """Read a TSV, CSV or xlsx file as text, indexed by line number.
 
     Only ``n/a`` and empty cells are missing, so that labels such as ``None`` or ``01`` survive.
     """
-    separator = "," if Path(path).suffix.lower() == ".csv" else "\t"
     with concerning(path):
-        cells = _read_cells(path, separator)
+        cells = _read_cells(path)
+        text = pd.Series(cells.to_numpy().ravel(), dtype=object).fillna("").astype(str).str.strip()
+        text = text.str.replace(f"^'{_FORMULA}", "", regex=True)
+        text = text.mask(text.str.lower().isin(["", MISSING]))
+        cells = pd.DataFrame(text.to_numpy(object).reshape(cells.shape), cells.index).dropna(
+            how="all"
+        )
+        if cells.empty:
+            raise InputError(f"the table is empty. {_SHAPE}")
         header, table = cells.iloc[0], cells.iloc[1:]
-        if len(header) == 1 and any(mark in header.iloc[0] for mark in ",;\t"):
-            kind = "commas" if separator == "," else "tabs"
-            raise InputError(f"the header has no {kind}. Save it with {kind} between columns.")
+        if header.count() == 1 and len(table) and table.iloc[0].count() > 1:
+            raise InputError(f"line {header.name} looks like a title. {_SHAPE}")
         if len(repeated := header[header.duplicated() & header.notna()]):
             raise InputError(f"column {listing(repeated)} appears twice. Rename one.")
+        unnamed = table.loc[:, header.isna() & (header.index > 0)].dropna(how="all")
+        if len(unnamed):
+            raise InputError(
+                f"line {unnamed.index[0]} has a value in a column without a name. {_SHAPE}"
+            )
     return table.set_axis(list(header), axis="columns").loc[:, header.notna().to_numpy()]
 
 
-def _read_cells(path: FilePath, separator: str) -> pd.DataFrame:
+def _read_cells(path: FilePath) -> pd.DataFrame:
+    options: dict[str, object] = {"header": None, "dtype": str, "na_filter": False}
+    blank = 0
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            lines = file.readlines()
-        cells = pd.read_csv(
-            path,
-            sep=separator,
-            header=None,
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skiprows=(blank := next((i for i, line in enumerate(lines) if line.strip()), 0)),
-        )
+        if Path(path).suffix.lower() == ".xlsx":
+            cells = pd.read_excel(path, engine="openpyxl", **options)
+        else:
+            lines = Path(path).read_text("utf-8-sig").split("\n")
+            blank = next((i for i, line in enumerate(lines) if line.strip()), 0)
+            # Spreadsheets save with semicolons where the comma is the decimal mark.
+            separator = next((mark for mark in "\t;," if mark in lines[blank]), "\t")
+            options |= {"sep": separator, "skip_blank_lines": False, "skipinitialspace": True}
+            cells = pd.read_csv(io.StringIO("\n".join(lines)), skiprows=blank, **options)
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}). Check the path.") from None
-    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
-        raise InputError(
-            f"{str(error).strip()}. A table needs one header line and the same columns in each row."
-        ) from None
-    text = pd.Series(cells.to_numpy().ravel(), dtype=str).str.strip()
-    text = text.str.replace(f"^'{_FORMULA}", "", regex=True)
-    text = text.mask(text.str.lower().isin(["", MISSING]))
-    values = text.to_numpy(dtype=object).reshape(cells.shape)
-    cells = pd.DataFrame(values, index=cells.index + blank + 1).dropna(how="all")
-    if cells.empty:
-        raise InputError("the table is empty.")
-    return cells
+    except (ValueError, KeyError, BadZipFile) as error:
+        raise InputError(f"{str(error).strip()}. {_SHAPE}") from None
+    return cells.set_axis(cells.index + blank + 1)
 
 
 def write_table(table: pd.DataFrame, path: FilePath) -> None:
@@ -93,7 +98,7 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
 def numbers(table: pd.DataFrame, name: str, allow_infinite: bool = False) -> pd.Series:
     """A column as floats, with NaN where it is missing."""
     text = column(table, name)
-    values = pd.to_numeric(text, errors="coerce").astype(float)
+    values = pd.to_numeric(_with_decimal_points(text), errors="coerce").astype(float)
     bad = text[(values.isna() if allow_infinite else ~np.isfinite(values)) & text.notna()]
     bad = bad[~bad.astype(str).str.lower().isin(["nan", "na"])]
     if len(bad):
@@ -102,6 +107,20 @@ def numbers(table: pd.DataFrame, name: str, allow_infinite: bool = False) -> pd.
             f"Write it with a decimal point and no unit, or as {MISSING}."
         )
     return values
+
+
+def _with_decimal_points(text: pd.Series) -> pd.Series:
+    """Replace decimal commas, unless they could all be marks of thousands, as in 1,234."""
+    if pd.api.types.is_numeric_dtype(text):
+        return text
+    cells = text.dropna().astype(str)
+    commas = cells[cells.str.contains(",")]
+    if (
+        cells.str.contains(".", regex=False).any()
+        or commas.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+").all()
+    ):
+        return text
+    return cells.str.replace(",", ".").reindex(text.index)
 
 
 def with_numbers(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """What all interfaces share."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,13 @@ from nipype.interfaces.base import (
     File,
     SimpleInterface,
     TraitedSpec,
+    Undefined,
     isdefined,
     traits,
 )
 
 from nipype_decoding import __version__
+from nipype_decoding.core.choices import MAX_PERMUTATIONS
 from nipype_decoding.core.errors import InputError
 from nipype_decoding.core.patterns import Patterns
 from nipype_decoding.core.tables import write_table
@@ -49,6 +51,11 @@ def threads() -> Any:
 def seed() -> Any:
     """For random draws."""
     return traits.Range(low=0, value=0, usedefault=True, desc="seed of the random draws")
+
+
+def permutations() -> Any:
+    """For a group test."""
+    return traits.Range(1, MAX_PERMUTATIONS, 5000, usedefault=True, desc="permutations at most")
 
 
 class _AbsoluteFile(File):
@@ -90,6 +97,13 @@ class CohortInputSpec(StageInputSpec):
     samples_files = files("each participant's table with one row per volume")
 
 
+class WithEffectsInputSpec(CohortInputSpec):
+    """Information and activation, per participant."""
+
+    effect_files = files("each participant's mean responses, of the same kind as in_files")
+    effect_samples_files = files("their tables")
+
+
 class PatternsOutputSpec(TraitedSpec):
     """One `Patterns`, on two ports."""
 
@@ -110,20 +124,22 @@ class Stage(SimpleInterface):
 
     def _given(self, *names: str) -> dict[str, Any]:
         """Those of the named inputs that are set."""
-        values = {name: getattr(self.inputs, name) for name in names}
+        values = {name: getattr(self.inputs, name, Undefined) for name in names}
         return {name: value for name, value in values.items() if isdefined(value)}
 
     def _load(self) -> Patterns:
         return load_patterns(self.inputs.in_file, self.inputs.samples_file or None)
 
-    def _load_cohort(
-        self, data: str = "in_files", samples: str = "samples_files"
-    ) -> list[Patterns]:
-        paths: Sequence[str] = getattr(self.inputs, data)
+    def _cohort(self, data: str = "in_files", samples: str = "samples_files") -> Iterator[Patterns]:
+        """Each participant's patterns, read as they are needed."""
+        paths: Sequence[str] = getattr(self.inputs, data) or []
         tables = getattr(self.inputs, samples) or [None] * len(paths)
         if len(tables) != len(paths):
             raise InputError(f"{data} has {len(paths)} files and {samples} has {len(tables)}.")
-        return [load_patterns(*pair) for pair in zip(paths, tables, strict=True)]
+        return map(load_patterns, paths, tables)
+
+    def _effects(self) -> list[Patterns]:
+        return list(self._cohort("effect_files", "effect_samples_files"))
 
     def _save(self, patterns: Patterns, name: str) -> None:
         saved = save_patterns(patterns, self._folder, name)

@@ -1,13 +1,16 @@
-"""Interfaces that make the patterns to decode."""
+"""Interfaces that make the patterns to decode, and regions from a localizer."""
 
 from typing import Any
 
 import pandas as pd
 from nipype.interfaces.base import InputMultiObject, TraitedSpec, traits
 
-from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.analyses.localizer import contrast_designs, localize
+from nipype_decoding.core.choices import MAX_BINS, RT_MODELS, SAMPLE_KINDS
+from nipype_decoding.core.errors import try_each
 from nipype_decoding.core.glm.betas import estimate_betas, normalize_by_variance
-from nipype_decoding.core.glm.model import MAX_BINS, Model, Run
+from nipype_decoding.core.glm.design import Design
+from nipype_decoding.core.glm.model import Model, Run
 from nipype_decoding.core.glm.plan import Plan, plan_model
 from nipype_decoding.core.patterns import Patterns
 from nipype_decoding.core.spaces import Volume
@@ -17,30 +20,27 @@ from nipype_decoding.interfaces.base import (
     StageInputSpec,
     file,
     files,
+    text,
     texts,
-    threads,
 )
-from nipype_decoding.interfaces.bids import RUN_PORTS
+from nipype_decoding.interfaces.runs import RunsInputSpec, RunsStage
 from nipype_decoding.io.files import write_json
-from nipype_decoding.io.layout import RunFiles
 from nipype_decoding.io.runs import load_runs
-from nipype_decoding.settings import CONFOUNDS, NOISE_MODELS
+
+_SHARED = (
+    "by",
+    "within",
+    "keep",
+    "correct_only",
+    "n_bins",
+    "samples",
+    "window_s",
+    "rt_model",
+    "min_class_ratio",
+)
 
 
-class _EstimateBetasInputSpec(StageInputSpec):
-    bold_files = files("preprocessed series, one per run", mandatory=True)
-    events_files = files("BIDS events, one per run", mandatory=True)
-    mask_files = files("brain masks, one per run or one for all", mandatory=True)
-    repetition_times = traits.List(
-        traits.Range(low=0.0, exclude_low=True),
-        mandatory=True,
-        desc="in seconds, one per run or one for all",
-    )
-    start_times = traits.List(traits.Float, desc="when first volumes were sampled (default: 0 s)")
-    run_names = texts("what tells the runs apart (default: 1, 2, ...)")
-    confounds_files = files("fMRIPrep's confounds, one per run")
-    confounds_sidecars = files("their JSON files, for CompCor")
-    events_sidecars = traits.List(files(""), desc="the JSON files that apply to each events file")
+class _EstimateBetasInputSpec(RunsInputSpec):
     targets = traits.List(
         traits.Either(traits.Str, traits.Dict(traits.Str)),
         minlen=1,
@@ -48,7 +48,8 @@ class _EstimateBetasInputSpec(StageInputSpec):
         hash_files=False,
         desc="one model each: an events column, or a dict with 'target' and its own options",
     )
-    by = texts("columns whose levels get betas of their own")
+    by = texts("columns whose levels get patterns of their own")
+    within = text("a column that splits each class further: its cues or exemplars")
     keep = traits.Dict(
         traits.Str,
         traits.List(traits.Str),
@@ -57,31 +58,32 @@ class _EstimateBetasInputSpec(StageInputSpec):
     )
     correct_only = traits.Bool(desc="drop errors, where a column marks them")
     n_bins = traits.Range(1, MAX_BINS, desc="FIR bins (default: the canonical response)")
-    confounds = traits.List(
-        traits.Enum(*CONFOUNDS),
-        ["motion"],
-        usedefault=True,
-        hash_files=False,
-        desc="nuisance regressors",
+    samples = traits.Enum(*SAMPLE_KINDS, hash_files=False, desc="what a pattern is")
+    window_s = traits.List(traits.Float, minlen=2, maxlen=2, desc="volumes read after each onset")
+    rt_model = traits.Enum(*RT_MODELS, hash_files=False, desc="how reaction times enter the model")
+    rt_column = traits.Str(
+        "response_time", usedefault=True, hash_files=False, desc="the events' reaction times"
     )
-    high_pass_s = traits.Range(low=0.0, value=128.0, usedefault=True, desc="drift cut-off period")
-    noise_model = traits.Enum(*NOISE_MODELS, usedefault=True, desc="temporal noise model")
+    min_class_ratio = traits.Range(0.0, 1.0, desc="drop runs with a class rarer than this")
     normalize = traits.Bool(True, usedefault=True, desc="divide betas by the residual SD")
-    num_threads = threads()
+    skip_unusable = traits.Bool(
+        desc="give no patterns, and no error, for a target with too few runs"
+    )
 
 
 class _EstimateBetasOutputSpec(TraitedSpec):
-    betas_files = files("4D betas, one image per target")
+    betas_files = files("4D patterns, one image per usable target")
     samples_files = files("their tables")
-    effect_files = files("mean percent signal change per condition, one image per target")
+    effect_files = files("mean percent signal change per condition, one image per usable target")
     effect_samples_files = files("their tables")
     design_files = files("the runs' design matrices, one table per target")
     trials_files = files("trial counts and exclusions, one table per target")
+    checks_files = files("tests of RT and errors between classes, one table per target")
     summary_files = files("timing, voxel counts, notes and warnings, one JSON file per target")
 
 
-class EstimateBetas(Stage):
-    """Fit run-wise or FIR betas for several targets, reading each run once.
+class EstimateBetas(RunsStage):
+    """Make run-wise, FIR, exemplar or single-trial patterns for several targets, reading each run once.
 
     >>> betas = EstimateBetas(targets=["rule", "rule+stimulus"], n_bins=8, keep={"hit": ["1"]})
     >>> [(model.target, model.n_bins) for model in betas.models()]
@@ -93,48 +95,44 @@ class EstimateBetas(Stage):
 
     def models(self) -> list[Model]:
         """The model of each target."""
-        shared = self._given("by", "keep", "correct_only", "n_bins")
         own = [{"target": each} if isinstance(each, str) else each for each in self.inputs.targets]
-        return [Model(**{**shared, **each}) for each in own]
+        return [Model(**{**self._given(*_SHARED), **each}) for each in own]
 
     def plan(self) -> tuple[list[Plan], list[Run], Volume]:
         """Check the inputs and build the designs, without reading any series."""
-        runs, space = load_runs(self._run_files(), self.inputs.confounds)
-        return (
-            [plan_model(runs, model, self.inputs.high_pass_s) for model in self.models()],
-            runs,
-            space,
+        runs, space = load_runs(self._run_files(), self.inputs.confounds, self.inputs.rt_column)
+        plans = try_each(
+            lambda model: plan_model(runs, model, self.inputs.high_pass_s), self.models()
         )
-
-    def _run_files(self) -> list[RunFiles]:
-        n_runs = len(self.inputs.bold_files)
-        defaults: dict[str, list[Any]] = {"start_times": [0.0], "events_sidecars": [()]}
-        defaults["run_names"] = [str(i + 1) for i in range(n_runs)]
-        columns = {}
-        for port, name in RUN_PORTS.items():
-            values = list(getattr(self.inputs, port) or defaults.get(port, [None]))
-            if len(values) not in (1, n_runs):
-                raise InputError(f"There are {n_runs} bold_files, but {len(values)} {port}.")
-            columns[name] = values * (n_runs // len(values))
-        if len(set(columns["name"])) < n_runs:
-            raise InputError("run_names must name each run differently.")
-        return [RunFiles(**{name: columns[name][i] for name in columns}) for i in range(n_runs)]
+        if not self.inputs.skip_unusable:
+            try_each(Plan.require_samples, plans)
+        return plans, runs, space
 
     def _run(self) -> None:
         plans, runs, space = self.plan()
         options = self._given("noise_model", "normalize", "num_threads")
-        betas, effects = zip(
-            *estimate_betas(self.inputs.bold_files, plans, space, **options), strict=True
+        found = estimate_betas(
+            self.inputs.bold_files, [plan for plan in plans if len(plan.samples)], space, **options
         )
-        self._save_each(betas, "betas", "betas_files", "samples_files")
-        self._save_each(effects, "effects", "effect_files", "effect_samples_files")
-        voxels = {"VoxelsInMasks": len(space), "VoxelsUsed": len(betas[0].space)}
-        self._results.update(design_files=[], trials_files=[], summary_files=[])
+        self._save_each([each.betas for each in found], "betas", "betas_files", "samples_files")
+        self._save_each(
+            [each.effects for each in found], "effects", "effect_files", "effect_samples_files"
+        )
+        voxels = {
+            "VoxelsInMasks": len(space),
+            "VoxelsUsed": len(found[0].betas.space if found else space),
+        }
         for i, plan in enumerate(plans):
-            self._results["design_files"].append(self._write(_designs(plan, runs), f"design_{i}"))
-            self._results["trials_files"].append(self._write(plan.trials, f"trials_{i}"))
+            for name, table in {
+                "design": _designs(plan, runs),
+                "trials": plan.trials,
+                "checks": plan.checks,
+            }.items():
+                self._results.setdefault(f"{name}_files", []).append(
+                    self._write(table, f"{name}_{i}")
+                )
             write_json(_summary(plan, runs) | voxels, path := self._folder / f"summary_{i}.json")
-            self._results["summary_files"].append(path)
+            self._results.setdefault("summary_files", []).append(path)
 
 
 def _designs(plan: Plan, runs: list[Run]) -> pd.DataFrame:
@@ -190,3 +188,42 @@ class ImportBetas(Stage):
         if inputs.noise_variance_file:
             betas = normalize_by_variance(betas, inputs.noise_variance_file)
         self._save(betas, "betas")
+
+
+class _LocalizeInputSpec(RunsInputSpec):
+    contrasts = texts("one region each, as in 'objects>noise'", mandatory=True)
+    column = traits.Str(
+        "trial_type", usedefault=True, hash_files=False, desc="the events' conditions"
+    )
+
+
+class _LocalizeOutputSpec(TraitedSpec):
+    atlas_file = file("the regions, numbered from 1")
+    atlas_labels_file = file("their names, which are the contrasts")
+
+
+class Localize(RunsStage):
+    """Define regions from a localizer: each contrast's 250 strongest voxels with p below 0.001.
+
+    >>> Localize(contrasts=["objects>noise"]).inputs.column
+    'trial_type'
+    """
+
+    input_spec = _LocalizeInputSpec
+    output_spec = _LocalizeOutputSpec
+
+    def plan(self) -> tuple[list[Design], Volume]:
+        """Check the inputs and build the designs, without reading any series."""
+        runs, space = load_runs(self._run_files(), self.inputs.confounds)
+        return contrast_designs(
+            runs, self.inputs.column, self.inputs.contrasts, self.inputs.high_pass_s
+        ), space
+
+    def _run(self) -> None:
+        designs, space = self.plan()
+        labels = localize(
+            self.inputs.bold_files, designs, space, **self._given("noise_model", "num_threads")
+        )
+        space.write(labels[None], path := self._folder / "regions.nii.gz")
+        names = pd.DataFrame(enumerate(self.inputs.contrasts, 1), columns=["index", "name"])
+        self._results.update(atlas_file=path, atlas_labels_file=self._write(names, "regions"))

@@ -15,7 +15,7 @@ from nipype_decoding.interfaces.base import (
     text,
     texts,
 )
-from nipype_decoding.io.derivatives import list_files, save_result, save_table
+from nipype_decoding.io.derivatives import list_files, save_result, save_table, tidy
 from nipype_decoding.io.files import read_json
 from nipype_decoding.io.layout import RunFiles, find_runs
 
@@ -88,6 +88,7 @@ class _SaveDerivativeInputSpec(PatternsInputSpec):
         desc="parts of the name, in order; no 'sub' for a group",
     )
     suffix = text("save in_file as a plain table with this suffix, not as maps or regions")
+    statistics = texts("save these only (default: all)")
     metadata = traits.Dict(traits.Str, usedefault=True, desc="content of the sidecar")
     metadata_file = file("JSON with more content for the sidecar")
 
@@ -118,7 +119,13 @@ class SaveDerivative(Stage):
         if inputs.suffix:
             written = save_table(read_table(inputs.in_file), *place, inputs.suffix, metadata)
         else:
-            written = save_result(self._load(), *place, metadata)
+            patterns = self._load()
+            chosen = (
+                patterns.select(statistic=list(inputs.statistics))
+                if inputs.statistics
+                else patterns
+            )
+            written = save_result(chosen, *place, metadata)
         self._results["out_files"] = written
 
 
@@ -126,6 +133,7 @@ class _CollectResultsInputSpec(StageInputSpec):
     output_dir = Directory(mandatory=True, desc="root of the derivative dataset")
     participant_label = text("without 'sub-'; leave unset for the group")
     also = files("files to list as well; connect those that must be written first")
+    obsolete = texts("paths of earlier results to remove, unless they are in 'also'")
 
 
 class CollectResults(Stage):
@@ -140,7 +148,10 @@ class CollectResults(Stage):
     _always_run = True
 
     def _run(self) -> None:
-        found = list_files(self.inputs.output_dir, self.inputs.participant_label or None)
-        self._results["out_files"] = list(
-            dict.fromkeys([*map(Path, self.inputs.also or ()), *found])
+        place, kept = (
+            (self.inputs.output_dir, self.inputs.participant_label or None),
+            self.inputs.also or (),
         )
+        tidy(*place, [path for path in self.inputs.obsolete or () if path not in kept])
+        found = list_files(*place)
+        self._results["out_files"] = list(dict.fromkeys([*map(Path, kept), *found]))

@@ -4,16 +4,11 @@ from nipype.interfaces.base import TraitedSpec
 
 from nipype_decoding.core.group.peaks import sample_sites
 from nipype_decoding.core.group.timing import latencies, time_courses
-from nipype_decoding.interfaces.base import CohortInputSpec, Stage, file, files, seed
+from nipype_decoding.interfaces.base import Stage, WithEffectsInputSpec, file, files, seed
 from nipype_decoding.io.storage import load_patterns
 
 
-class _WithEffectsInputSpec(CohortInputSpec):
-    effect_files = files("each participant's mean responses, of the same kind", mandatory=True)
-    effect_samples_files = files("their tables")
-
-
-class _SampleSitesInputSpec(_WithEffectsInputSpec):
+class _SampleSitesInputSpec(WithEffectsInputSpec):
     test_file = file("the group test of in_files", mandatory=True)
     test_samples_file = file("its table", mandatory=True)
 
@@ -37,13 +32,13 @@ class SampleSites(Stage):
 
     def _run(self) -> None:
         test = load_patterns(self.inputs.test_file, self.inputs.test_samples_file)
-        effects = self._load_cohort("effect_files", "effect_samples_files")
-        values, effects = sample_sites(self._load_cohort(), test.select(statistic="p"), effects)
+        effects = self._effects()
+        values, effects = sample_sites(list(self._cohort()), test.select(statistic="p"), effects)
         self._save_each(values, "sites", "out_files", "samples_files")
         self._save_each(effects, "effects", "effect_files", "effect_samples_files")
 
 
-class _TimeCoursesInputSpec(_WithEffectsInputSpec):
+class _TimeCoursesInputSpec(WithEffectsInputSpec):
     test_file = file("the group test of in_files; regions without an effect then get no latency")
     seed = seed()
 
@@ -64,8 +59,8 @@ class TimeCourses(Stage):
     output_spec = _TimeCoursesOutputSpec
 
     def _run(self) -> None:
-        results = self._load_cohort()
-        effects = self._load_cohort("effect_files", "effect_samples_files")
+        results = list(self._cohort())
+        effects = self._effects()
         test_file = self.inputs.test_file
         p = load_patterns(test_file).select(statistic="p") if test_file else None
         self._results["time_courses_file"] = self._write(time_courses(results, effects), "courses")

@@ -61,6 +61,6 @@ def _through_nilearn(
         except ValueError as error:
             raise InputError(f"{error} Choose other --confounds.") from None
     volumes = np.arange(n_volumes)
-    scrubbed = np.setdiff1d(volumes, kept) if "scrub" in strategy and kept is not None else []
+    scrubbed = np.setdiff1d(volumes, kept if "scrub" in strategy and kept is not None else volumes)
     spikes = pd.DataFrame({f"scrubbed {i}": volumes == i for i in scrubbed}, volumes, dtype=float)
     return pd.concat([confounds, spikes], axis="columns")

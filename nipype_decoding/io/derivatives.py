@@ -43,6 +43,11 @@ class Result:
         """The content of the sidecar."""
         return read_json(self.sidecar)
 
+    @property
+    def files(self) -> list[str]:
+        """All of them, the sidecar first."""
+        return [str(path) for path in (self.sidecar, self.table, self.image) if path]
+
     def patterns(self) -> Patterns:
         """The maps or regions."""
         return load_patterns(self.image or self.table, self.table)
@@ -60,6 +65,12 @@ def folder_of(output_dir: FilePath, label: str | None) -> Path:
 def list_files(output_dir: FilePath, label: str | None) -> list[Path]:
     """Every finished file of a participant or of the group."""
     return sorted(folder_of(output_dir, label).glob("[!.]*"))
+
+
+def tidy(output_dir: FilePath, label: str | None, obsolete: Iterable[FilePath]) -> None:
+    """Remove results that were replaced, and drafts that a killed run left."""
+    for path in [*map(Path, obsolete), *folder_of(output_dir, label).glob(".*.part")]:
+        path.unlink(missing_ok=True)
 
 
 def as_results(files: Iterable[FilePath]) -> list[Result]:

@@ -9,6 +9,7 @@ from nipype_decoding.core.errors import InputError, concerning
 from nipype_decoding.core.tables import FilePath, numbers, read_table
 
 _MILLISECONDS = {"ms", "msec", "millisecond", "milliseconds"}
+_SLOWEST_RESPONSE_S = 60
 
 
 def read_events(path: FilePath, sidecar: Mapping[str, Any], run_s: float) -> pd.DataFrame:
@@ -45,3 +46,21 @@ def seconds(events: pd.DataFrame, name: str, sidecar: Mapping[str, Any]) -> pd.S
     described = {key.casefold(): value for key, value in sidecar.items()}.get(name.casefold())
     units = described.get("Units", "s") if isinstance(described, dict) else "s"
     return numbers(events, name) / (1000 if str(units).lower() in _MILLISECONDS else 1)
+
+
+def response_times(events: pd.DataFrame, name: str, sidecar: Mapping[str, Any]) -> pd.Series | str:
+    """Reaction times in seconds, missing where they are 0 or less; or else what is wrong.
+
+    Most analyses need none, so a problem becomes an error only where they are used.
+    """
+    try:
+        times = seconds(events, name, sidecar)
+    except InputError as error:
+        return f"{error} Name the reaction times with --rt-column."
+    times = times.where(times > 0)
+    if times.count() and times.median() > _SLOWEST_RESPONSE_S:
+        return (
+            f"column '{name}' is typically {times.median():g}. If these are milliseconds, convert "
+            'them or state "Units": "ms" in events.json.'
+        )
+    return times

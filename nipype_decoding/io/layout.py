@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nipype_decoding.core.errors import InputError, listing
+from nipype_decoding.core.errors import InputError, listing, try_each
 from nipype_decoding.core.tables import FilePath
 from nipype_decoding.io.files import read_json
 from nipype_decoding.io.names import Entities, join_entities, parse_name
@@ -111,13 +111,7 @@ def find_runs(
         key=lambda each: [(key, str(value).zfill(9)) for key, value in _run_of(each[1]).items()]
     )
     _check_complete(chosen, files, folder, space)
-    runs = [_run_files(*each, files, Path(bids_dir).absolute()) for each in chosen]
-    for run in runs:
-        for path in filter(None, (run.bold, run.mask, run.events, run.confounds)):
-            if not Path(path).exists():
-                raise InputError(
-                    f"{path} is a link without content. Fetch it, as with 'datalad get'."
-                )
+    runs = try_each(lambda each: _run_files(*each, files, Path(bids_dir).absolute()), chosen)
     return Participant(label, task, space, runs)
 
 
@@ -199,6 +193,9 @@ def _run_files(bold: Path, entities: Entities, files: _Named, bids_dir: Path) ->
     tables = [
         [path for path, _ in _having(own, (end,), desc="confounds")] for end in (".tsv", ".json")
     ]
+    for path in (bold, masks[0][0], events[-1], *tables[0]):
+        if not path.exists():
+            raise InputError(f"{path} is a link without content. Fetch it, as with 'datalad get'.")
     return RunFiles(
         name=str(run["run"]) if set(identity) == {"run"} else join_entities(identity) or "1",
         bold=bold,

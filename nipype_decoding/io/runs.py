@@ -4,25 +4,27 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.errors import InputError, try_each
 from nipype_decoding.core.glm.model import Run
 from nipype_decoding.core.images import count_volumes, load_image
 from nipype_decoding.core.spaces import Volume
 from nipype_decoding.io.confounds import read_confounds
-from nipype_decoding.io.events import read_events
+from nipype_decoding.io.events import read_events, response_times
 from nipype_decoding.io.layout import RunFiles, merge_sidecars
 
 MAX_RUN_GB = 16
 """Masked voxels x volumes x 4 bytes: 17,000 volumes of a whole brain at 2 mm."""
 
 
-def load_runs(files: Sequence[RunFiles], confounds: Sequence[str]) -> tuple[list[Run], Volume]:
+def load_runs(
+    files: Sequence[RunFiles], confounds: Sequence[str], rt_column: str = "response_time"
+) -> tuple[list[Run], Volume]:
     """The runs' tables, checked against their images' headers, and the voxels in every mask."""
     space = Volume.from_masks([each.mask for each in files])
-    return [_load_run(each, confounds, space) for each in files], space
+    return try_each(lambda each: _load_run(each, confounds, rt_column, space), files), space
 
 
-def _load_run(files: RunFiles, strategies: Sequence[str], space: Volume) -> Run:
+def _load_run(files: RunFiles, strategies: Sequence[str], rt_column: str, space: Volume) -> Run:
     space.check_grid(files.bold, "its mask")
     n_volumes = count_volumes(load_image(files.bold))
     if (size_gb := n_volumes * len(space) * 4 / 1e9) > MAX_RUN_GB:
@@ -43,6 +45,13 @@ def _load_run(files: RunFiles, strategies: Sequence[str], space: Volume) -> Run:
         )
     sidecar = merge_sidecars(files.events_sidecars)
     events = read_events(files.events, sidecar, n_volumes * files.repetition_time)
+    times = response_times(events, rt_column, sidecar)
     return Run(
-        files.name, events, confounds, files.repetition_time, files.start_time, str(files.events)
+        files.name,
+        events,
+        confounds,
+        files.repetition_time,
+        files.start_time,
+        str(files.events),
+        times,
     )

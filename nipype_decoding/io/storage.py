@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from nipype_decoding.core.errors import InputError, concerning
-from nipype_decoding.core.images import write_image
+from nipype_decoding.core.images import count_volumes, load_image
 from nipype_decoding.core.neighborhoods import Regions
 from nipype_decoding.core.patterns import Patterns, value_column
 from nipype_decoding.core.spaces import Features, Volume
@@ -13,7 +14,7 @@ from nipype_decoding.core.tables import FilePath, column, numbers, read_table, w
 
 
 def save_patterns(patterns: Patterns, folder: FilePath, name: str) -> tuple[str, str]:
-    """Write the values (``.nii.gz``, or ``.tsv`` for regions) and the samples; return both paths."""
+    """Write the values (an image, or a table of regions) and the samples; return both paths."""
     data = Path(folder, name + (".nii.gz" if isinstance(patterns.space, Volume) else ".tsv"))
     write_values(patterns, data)
     write_table(patterns.samples, samples := Path(folder, f"{name}_samples.tsv"))
@@ -23,17 +24,16 @@ def save_patterns(patterns: Patterns, folder: FilePath, name: str) -> tuple[str,
 def write_values(patterns: Patterns, path: Path) -> None:
     """Write an image, or the table of regions, which repeats the samples' columns."""
     if isinstance(patterns.space, Volume):
-        write_image(patterns.to_image(), path)
+        patterns.space.write(patterns.values, path)
     else:
         write_table(patterns.to_table(), path)
 
 
 def load_patterns(data: FilePath, samples: FilePath | None = None) -> Patterns:
-    """Read what `save_patterns` or a pipeline wrote. A table of regions needs no `samples`."""
+    """Read what `save_patterns` or a pipeline wrote. Without `samples`, volumes are numbered."""
     if not str(data).endswith(".tsv"):
-        if not samples:
-            raise InputError(f"{data} needs its table of samples, with one row per volume.")
-        return Patterns.from_image(data, samples)
+        numbered = pd.DataFrame({"volume": range(count_volumes(load_image(data)))})
+        return Patterns.from_image(data, samples or numbered)
     table = read_table(data)
     with concerning(data):
         regions, name = column(table, "region"), value_column(table)

@@ -1,130 +1,176 @@
-"""The figures and tables that each kind of result gets."""
+"""The figures and tables of maps and regions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nipype_decoding.core.group.peaks import ALPHA, find_clusters
+from nipype_decoding.core.choices import ALPHA
 from nipype_decoding.core.group.smoothing import smooth
 from nipype_decoding.core.group.timing import time_courses
 from nipype_decoding.core.patterns import Patterns, group_rows, set_columns
-from nipype_decoding.core.spaces import Features, Volume
-from nipype_decoding.core.tables import read_table, with_numbers
+from nipype_decoding.core.spaces import Features
+from nipype_decoding.core.tables import with_numbers
 from nipype_decoding.io.derivatives import Result
-from nipype_decoding.report import charts
-from nipype_decoding.report.maps import chance_of, describe_maps, plot_maps
+from nipype_decoding.report import behavior_charts, charts
+from nipype_decoding.report.maps import Viewer, plot_maps, view_map
+from nipype_decoding.report.tables import peak_table, region_table
 
 _DISPLAY_FWHM_MM = 6.0
-_MAX_ROWS = 40
+_MAX_FIGURES = 8
+_NAMES = {"auc": "AUC", "similarity": "likeness to the participant's confusions (Fisher z)"}
+_NAMES |= {"rho": "correlation of distance with RT", "confusion": "share predicted"}
 
 
 class Block(NamedTuple):
-    """A captioned figure or table, or just a sentence. `folded` hides it until it is opened."""
+    """A captioned figure, table or viewer, or just a sentence. `folded` hides it until opened."""
 
     caption: str
-    content: Figure | pd.DataFrame | None = None
+    content: Figure | pd.DataFrame | Viewer | None = None
     folded: bool = False
 
 
+def measure_of(result: Result) -> str:
+    """What a result's values are."""
+    return str(result.metadata.get("Measure", result.entities.get("stat", "")))
+
+
 def sibling(result: Result, results: list[Result], **changes: str) -> Result | None:
-    """The result whose name differs by `changes`."""
-    return next((each for each in results if each.entities == result.entities | changes), None)
+    """The result whose name differs by `changes`, unless it was made with conflicting settings."""
+    own = result.metadata.get("Settings", {})
+    for each in (each for each in results if each.entities == result.entities | changes):
+        other = each.metadata.get("Settings", {})
+        if all(own[key] == other[key] for key in own.keys() & other.keys() - {"stage"}):
+            return each
+    return None
 
 
 def _estimate(result: Result, results: list[Result]) -> tuple[Patterns, Patterns | None]:
     """The values, and their p-values if they were tested."""
-    tested = sibling(result, results, stat="p") if result.entities["stat"] == "mean" else None
+    name = {"mean": "p", "accuracy": "p", "rho": "pRho"}.get(result.entities["stat"], "")
+    tested = sibling(result, results, stat=name)
     return result.patterns(), tested.patterns() if tested else None
 
 
-def _maps(result: Result, results: list[Result]) -> Iterator[Block]:
-    maps, p = _estimate(result, results)
-    if p is None:
-        maps = smooth(maps, _DISPLAY_FWHM_MM)
-        caption = f"Accuracy, smoothed at {_DISPLAY_FWHM_MM:g} mm for display and not tested."
-    elif (p.values <= ALPHA).any():
-        caption = f"Mean accuracy where the corrected p is at most {ALPHA}."
-    else:
-        caption = f"No voxel is significant (smallest corrected p: {np.nanmin(p.values):.2g}). Mean accuracy, unthresholded."
+def _smallest(p: Patterns) -> str:
+    floor = p.samples["smallest_p"].max() if "smallest_p" in p.samples else 0
+    return f" The smallest attainable p is {floor:.2g}." if floor else ""
+
+
+def maps_of(result: Result, results: list[Result]) -> Iterator[Block]:
+    """Slices and peaks."""
+    (maps, p), measure = _estimate(result, results), measure_of(result)
+    name, in_group = _NAMES.get(measure, measure), result.entities["stat"] == "mean"
+    name = f"Mean {name}" if in_group else name[0].upper() + name[1:]
     significant = p if p is not None and (p.values <= ALPHA).any() else None
-    mni = significant is not None and result.entities["space"].startswith("MNI152")
-    sets = group_rows(maps.samples, set_columns(maps.samples) if "time" in maps.samples else [])
-    for rows in sets:
-        own = "".join(
-            f"{name} {maps.samples[name].iloc[rows[0]]}: "
-            for name in set_columns(maps.samples)
-            if len(sets) > 1
+    if significant is None and not in_group:
+        maps, name = (
+            smooth(maps, _DISPLAY_FWHM_MM),
+            f"{name}, smoothed at {_DISPLAY_FWHM_MM:g} mm for display",
         )
-        figure = plot_maps(maps.take(rows), significant and significant.take(rows), mni=mni)
-        yield Block(f"{own}{caption} Left is left.", figure)
-    if significant is not None:
-        yield Block("Peaks of the significant clusters.", peak_table(maps, p))
-    elif p is None:
-        yield Block("The highest peaks. Noise has peaks too.", peak_table(maps).head(5))
-
-
-def peak_table(maps: Patterns, p: Patterns | None = None) -> pd.DataFrame:
-    """Clusters of significant voxels or, without `p`, of the highest percent."""
-    assert isinstance(maps.space, Volume)
-    strength = maps.values - chance_of(maps)
-    marked = strength >= np.nanquantile(strength, 0.99) if p is None else p.values <= ALPHA
-    clusters = find_clusters(np.abs(strength), marked, maps.space).head(_MAX_ROWS)
-    at_peak = clusters["map"].to_numpy(int), clusters["feature"].to_numpy(int)
-    table = (
-        clusters[["x", "y", "z"]].add_suffix(" (mm)").assign(voxels=clusters["members"].map(len))
+    if p is None:
+        caption = f"{name}; not tested."
+    elif significant is None:
+        caption = f"No voxel is significant (smallest corrected p: {np.nanmin(p.values):.2g}). {name}, unthresholded.{_smallest(p)}"
+    else:
+        caption = f"{name}, where the corrected p is at most {ALPHA}.{_smallest(p)}"
+    under = (
+        _decodable(results) if significant is not None and in_group and measure == "rho" else None
     )
-    if len(maps) > 1:
-        table["peak at"] = np.array(describe_maps(maps.samples))[at_peak[0]]
-    table["value"] = maps.values[at_peak]
-    if p is not None:
-        table["smallest corrected p"] = [
-            np.nanmin(p.values[:, each]) for each in clusters["members"]
-        ]
-    return table
+    caption += " Green: where the category is decodable." if under is not None else ""
+    mni = result.entities.get("space", "").startswith("MNI152")
+    sets = set_columns(maps.samples) if "time" in maps.samples else []
+    for rows in group_rows(maps.samples, sets)[:_MAX_FIGURES]:
+        own = "".join(f"{key} {maps.samples[key].iloc[rows[0]]}: " for key in sets)
+        shown = None if significant is None else significant.take(rows)
+        figure = plot_maps(
+            maps.take(rows), shown, label=measure, mni=mni and shown is not None, under=under
+        )
+        yield Block(
+            f"{own}{caption} Left is left.",
+            figure,
+            folded=in_group and significant is None and measure != "accuracy",
+        )
+    if significant is not None:
+        yield Block("Peaks of the significant clusters.", peak_table(maps, p, label=measure))
+    elif p is None:
+        yield Block(
+            "The strongest peaks. Noise has peaks too.", peak_table(maps, label=measure, most=3)
+        )
+    if measure in ("accuracy", "rho", "value") and (significant is not None or not in_group):
+        yield Block(
+            "Explore the map with the strongest peak.",
+            view_map(maps, significant, mni=mni),
+            folded=True,
+        )
+    if bound := sibling(result, results, stat="prevalence"):
+        yield from _prevalence(bound.patterns(), mni)
 
 
-def _regions(result: Result, results: list[Result]) -> Iterator[Block]:
-    values, p = _estimate(result, results)
+def _decodable(results: list[Result]) -> Patterns | None:
+    tests = (
+        each
+        for each in results
+        if each.image and each.entities["stat"] == "p" and measure_of(each) == "accuracy"
+    )
+    return next((each.patterns() for each in tests), None)
+
+
+def _prevalence(bound: Patterns, mni: bool) -> Iterator[Block]:
+    if np.isfinite(bound.values).any():
+        bound.samples["chance"] = 0.0
+        shown = Patterns(np.where(np.isfinite(bound.values), 0, 1), bound.samples, bound.space)
+        caption = f"At least this share of people has the effect (the largest bound is {np.nanmax(bound.values):.2f})."
+        yield Block(caption, plot_maps(bound, shown, label="prevalence", mni=mni))
+
+
+def regions_of(result: Result, results: list[Result]) -> Iterator[Block]:
+    """Bars, time courses or matrices, and the values."""
+    (values, p), measure = _estimate(result, results), measure_of(result)
     assert isinstance(values.space, Features)
-    marks = "" if p is None else f" Marks show a corrected p of at most {ALPHA}."
+    name = _NAMES.get(measure, measure)
+    marks = "" if p is None else f" Marks show a corrected p of at most {ALPHA}.{_smallest(p)}"
+    if measure == "confusion":
+        yield Block(
+            "The classifier's confusions.",
+            behavior_charts.plot_confusions(values.to_table("confusion")),
+        )
+        return
     if "train_time" in values.samples:
         yield Block(
             f"Training at one time and testing at another.{marks}",
             charts.plot_generalization(values, p),
         )
-    elif "time" not in values.samples:
+        return
+    if "time" not in values.samples:
+        caption = f"{name[0].upper()}{name[1:]} per region; the line is chance.{marks}"
+        yield Block(caption, charts.plot_regions(values, p, label=measure), folded=measure == "auc")
+    elif result.entities["stat"] == "accuracy" and (
+        effects := sibling(result, results, stat="effect")
+    ):
         yield Block(
-            f"Accuracy per region; the line is chance.{marks}", charts.plot_regions(values, p)
+            "Information and activation over time.",
+            charts.plot_time_courses(time_courses([values], [effects.patterns()])),
         )
-    elif p is None and (effects := sibling(result, results, stat="effect")):
-        table = time_courses([values], [effects.patterns()])
-        yield Block("Information and activation over time.", charts.plot_time_courses(table))
     if empty := [
         name
         for name, own in zip(values.space.names, values.values.T, strict=True)
         if np.isnan(own).all()
     ]:
         yield Block(f"Regions without data: {', '.join(empty)}.")
-    if "train_time" not in values.samples:
-        table = values.to_table("value")
-        table = table[
-            ["region", *set_columns(values.samples), *table.filter(["time"]), "value", "chance"]
-        ]
-        if p is not None:
-            table["corrected p"] = p.values.ravel()
-        best = table.sort_values("value", ascending=False, kind="stable").drop_duplicates(
-            ["region", *set_columns(values.samples)]
-        )
-        caption = "Each region's best bin." if "time" in table else "The values."
-        yield Block(caption, best.head(_MAX_ROWS).sort_index(key=lambda i: i % len(values.space)))
+    table = region_table(values, p, measure)
+    yield Block(
+        "Each region's best bin." if "time" in table else "The values.",
+        table,
+        folded="time" not in table and len(table) > 4,
+    )
 
 
-def _time_courses(result: Result, results: list[Result]) -> Iterator[Block]:
-    names = ["bin", "time", "chance", "accuracy", "accuracy_sem", "bold", "bold_sem"]
-    if len(table := with_numbers(result.frame(), names)):
+def time_courses_of(result: Result, results: list[Result]) -> Iterator[Block]:
+    """The group's information and activation over time."""
+    if len(table := with_numbers(result.frame(), ["accuracy", "accuracy_sem", "bold", "bold_sem"])):
         where = "in each region"
         if "smoothing_fwhm_mm" in result.metadata["Settings"]:
             where = (
@@ -137,56 +183,56 @@ def _time_courses(result: Result, results: list[Result]) -> Iterator[Block]:
         )
 
 
-def _latencies(result: Result, results: list[Result]) -> Iterator[Block]:
-    table = read_table(result.table).dropna(subset="peak")
-    for name in ("onset", "peak") if len(table) else ():
-        parts = [table.pop(name + end).astype(float) for end in ("", "_low", "_high")]
-        table[f"{name} (s)"] = [
-            f"{a:.1f} [{b:.1f}, {c:.1f}]" for a, b, c in zip(*parts, strict=True)
-        ]
-    if len(table):
-        caption = "Onset (half the peak's height) and peak of significant effects, with 95% bootstrap intervals."
-        yield Block(caption, table)
+def latencies_of(result: Result, results: list[Result]) -> Iterator[Block]:
+    """Onsets and peaks."""
+    if len(table := result.frame().dropna(subset="peak")):
+        for name in ("onset", "peak"):
+            parts = [table.pop(name + end).astype(float) for end in ("", "_low", "_high")]
+            table[f"{name} (s)"] = [
+                f"{a:.1f} [{b:.1f}, {c:.1f}]" for a, b, c in zip(*parts, strict=True)
+            ]
+        yield Block(
+            "Onset (half the peak's height) and peak of significant effects, with 95% bootstrap intervals.",
+            table,
+        )
 
 
-def trial_counts(results: list[Result]) -> Iterator[Block]:
-    """Trials per class: by run for one participant, and by participant for several."""
-    tables = [each.frame().assign(participant=each.entities["sub"]) for each in results]
-    table = pd.concat(tables, ignore_index=True)
-    conditions = list(table.columns[1 : table.columns.get_loc("n_trials")])
-    index = "run" if len(results) == 1 else "participant"
-    used = (
-        table
-        if len(results) == 1
-        else table.assign(n_trials=table["n_trials"] * table["excluded"].isna())
+def shares_of(result: Result, results: list[Result]) -> Iterator[Block]:
+    """Each region's share of significant voxels."""
+    table = with_numbers(result.frame(), ["share", "share_5", "share_50", "share_95"])
+    what = "readable in behavior" if measure_of(result) == "rho" else "decodable"
+    caption = f"Share of each region that is {what}. Lines run from the 5th to the 95th percentile over resampled participants."
+    yield Block(caption, behavior_charts.plot_shares(table))
+
+
+def dissociation_of(result: Result, results: list[Result]) -> Iterator[Block]:
+    """The verdict, the cells and the tests; then the same for activation."""
+    tests, cells = (
+        with_numbers(result.frame(), ["difference", "t", "p"]),
+        sibling(result, results, suffix="cells"),
     )
-    used = used.assign(**{"(class)": table[conditions].astype(str).agg(", ".join, axis="columns")})
-    counts = used.pivot_table("n_trials", index, "(class)", "sum", fill_value=0, sort=False)
-    yield Block(
-        f"Trials per {index} and {', '.join(conditions)}.",
-        counts.reset_index(allow_duplicates=True),
-        folded=True,
-    )
-    if len(results) == 1:
-        metadata = results[0].metadata
-        dropped = metadata["VoxelsInMasks"] - metadata["VoxelsUsed"]
-        voxels = f"{metadata['VoxelsUsed']:,} voxels were used, and {dropped:,} constant or missing ones dropped."
-        yield Block(" ".join([*metadata["Notes"], voxels]))
-
-
-def _designs(result: Result, results: list[Result]) -> Iterator[Block]:
-    caption = f"Design matrices of participant {result.entities['sub']}."
-    yield Block(caption, charts.plot_designs(read_table(result.table)), folded=True)
-
-
-_Drawer = Callable[[Result, list[Result]], Iterator[Block]]
-DRAWERS: dict[tuple[str, str | None], _Drawer] = {
-    ("statmap", "accuracy"): _maps,
-    ("statmap", "mean"): _maps,
-    ("regions", "accuracy"): _regions,
-    ("regions", "mean"): _regions,
-    ("timecourses", None): _time_courses,
-    ("latencies", None): _latencies,
-    ("design", None): _designs,
-}
-"""By suffix and statistic, in the order of the page."""
+    for measure, own in tests.groupby("measure", sort=False):
+        pairs = own.drop_duplicates(["region_a", "region_b"]).sort_values("verdict", kind="stable")
+        verdicts = "; ".join(
+            f"{row.region_a} and {row.region_b}: {row.verdict}"
+            for row in pairs.head(10).itertuples()
+        )
+        lead = (
+            "Verdict on the information"
+            if measure == "accuracy"
+            else "Univariate control, on mean activation"
+        )
+        figure = (
+            behavior_charts.plot_cells(with_numbers(cells.frame(), [measure]), measure)
+            if cells
+            else None
+        )
+        yield Block(f"{lead}. {verdicts}.", figure)
+        table = own.drop(columns=["measure"]).rename(
+            columns={"p": "corrected p", "region_a": "region", "region_b": "against"}
+        )
+        yield Block(
+            "The interaction and its simple effects, two-sided.",
+            table.head(50),
+            folded=len(table) > 5 or measure != "accuracy",
+        )

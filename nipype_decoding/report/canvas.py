@@ -47,6 +47,21 @@ def panels(
     return figure, axes[:count]
 
 
+def add_colorbar(image: Any, axes: list[Any], label: str) -> None:
+    """A short color bar. One for accuracy shows only the values that an accuracy can take."""
+    figure = image.figure
+    bar = figure.colorbar(
+        image,
+        ax=axes,
+        label=label,
+        shrink=min(1, 2.2 / figure.get_figheight()),
+        aspect=14,
+        pad=0.015,
+    )
+    if label == "accuracy":
+        bar.ax.set_ylim(*np.clip(image.get_clim(), 0, 1))
+
+
 def short(label: object, most: int = 32) -> str:
     """A label that fits on an axis."""
     return text if len(text := str(label)) <= most else text[: most - 1] + "…"

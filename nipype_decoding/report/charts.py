@@ -4,10 +4,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from nipype_decoding.core.group.peaks import ALPHA
+from nipype_decoding.core.choices import ALPHA
 from nipype_decoding.core.patterns import Patterns, group_rows, set_columns
 from nipype_decoding.core.spaces import Features
-from nipype_decoding.report.canvas import BLUE, GRAY, MAX_PANELS, ORANGE, panels, short, styled
+from nipype_decoding.report.canvas import (
+    BLUE,
+    GRAY,
+    MAX_PANELS,
+    ORANGE,
+    add_colorbar,
+    panels,
+    short,
+    styled,
+)
 from nipype_decoding.report.maps import chance_of, describe_maps
 
 
@@ -22,7 +31,7 @@ def strongest(result: Patterns, most: int) -> list[tuple[int, str]]:
 def plot_regions(result: Patterns, p: Patterns | None = None, *, label: str = "accuracy") -> Figure:
     """Bars from chance to each region's value, with a star where `p` is significant."""
     positions, names = zip(*strongest(result, 30), strict=True)
-    figure = Figure((6.5, 0.9 + len(names) * (0.14 + 0.16 * len(result))), layout="constrained")
+    figure = Figure((7.5, 0.9 + len(names) * (0.14 + 0.16 * len(result))), layout="constrained")
     axis, chance, thickness = figure.add_subplot(), chance_of(result), 0.8 / len(result)
     for i, name in enumerate(describe_maps(result.samples)):
         places = np.arange(len(names)) - 0.4 + (i + 0.5) * thickness
@@ -38,6 +47,7 @@ def plot_regions(result: Patterns, p: Patterns | None = None, *, label: str = "a
     axis.set_yticks(range(len(names)), map(short, names))
     axis.set(xlabel=label, ylabel="region", ylim=(len(names) - 0.4, -0.6))
     axis.use_sticky_edges = False
+    axis.margins(x=0.1)
     if len(result) > 1:
         figure.legend(loc="outside right upper")
     return figure
@@ -46,7 +56,7 @@ def plot_regions(result: Patterns, p: Patterns | None = None, *, label: str = "a
 @styled
 def plot_time_courses(table: pd.DataFrame) -> Figure:
     """Accuracy beside the mean BOLD response, from a table made by `time_courses`."""
-    keys = [name for name in table.columns[: table.columns.get_loc("bin")]]
+    keys = list(table.columns[: table.columns.get_loc("bin")])
     groups = [rows for _, rows in table.groupby(keys, sort=False)]
     order = np.argsort([-rows["accuracy"].max() for rows in groups], kind="stable")
     groups = [groups[i] for i in sorted(order[:MAX_PANELS])]
@@ -104,7 +114,7 @@ def plot_generalization(result: Patterns, p: Patterns | None = None) -> Figure:
             axis.plot(marked["test_time"], marked["train_time"], "k.", markersize=3)
         title = short(", ".join(filter(None, [name, described[rows[0]]])))
         axis.set(title=title, xlabel="test time (s)", ylabel="training time (s)", box_aspect=1)
-    figure.colorbar(image, ax=axes, label="accuracy", shrink=min(1, 2.2 / figure.get_figheight()))
+    add_colorbar(image, axes, "accuracy")
     return figure
 
 

@@ -1,5 +1,8 @@
 """Figures of brain maps."""
 
+import re
+import warnings
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -9,11 +12,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.ndimage import map_coordinates
 
-from nipype_decoding.core.group.peaks import ALPHA, find_clusters
+from nipype_decoding.core.choices import ALPHA
+from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.group.peaks import find_clusters, values_at
 from nipype_decoding.core.patterns import Patterns, set_columns
 from nipype_decoding.core.spaces import Volume
-from nipype_decoding.report.canvas import short, styled
+from nipype_decoding.report.canvas import add_colorbar, short, styled
 
+Viewer = Callable[[], str]
+"""Makes a page of HTML, when it is wanted."""
+_MAX_MAPS = 24
 _ZOOM = 3  # Anatomy is sampled more finely than the maps.
 
 
@@ -23,7 +31,12 @@ def describe_maps(samples: pd.DataFrame) -> list[str]:
     return [
         ", ".join(
             [
-                *(f"{name} {row[name]}" for name in names),
+                *(
+                    f"{row[name]}"
+                    if name in ("pair", "contrast", "class")
+                    else f"{name.replace('_', ' ')} {row[name]}"
+                    for name in names
+                ),
                 *([f"{row['time']:g} s"] if "time" in row else []),
             ]
         )
@@ -38,24 +51,32 @@ def chance_of(maps: Patterns) -> np.ndarray:
 
 @styled
 def plot_maps(
-    maps: Patterns, p: Patterns | None = None, *, label: str = "accuracy", mni: bool = False
+    maps: Patterns,
+    p: Patterns | None = None,
+    *,
+    label: str = "accuracy",
+    mni: bool = False,
+    under: Patterns | None = None,
 ) -> Figure:
     """Axial slices through the strongest peaks, the left of the brain on the left.
 
     With `p`, only significant voxels are drawn, over the mask or with `mni` over the template.
+    `under` holds other p-values, whose significant voxels are drawn beneath in green.
     """
     space = maps.space
-    assert isinstance(space, Volume)
+    if not isinstance(space, Volume):
+        raise InputError("These patterns are regions. Use plot_regions.")
+    maps, p = (
+        maps.take(range(min(len(maps), _MAX_MAPS))),
+        p and p.take(range(min(len(p), _MAX_MAPS))),
+    )
     chance = float(chance_of(maps).mean())
     shown = maps.values if p is None else np.where(p.values <= ALPHA, maps.values, np.nan)
     orientation = nib.orientations.io_orientation(space.affine)
     affine = space.affine @ nib.orientations.inv_ornt_aff(orientation, space.mask.shape)
-    grids = nib.orientations.apply_orientation(
-        np.asarray(space.to_image(shown).dataobj), orientation
-    )
     mask = nib.orientations.apply_orientation(space.mask, orientation)
     box = tuple(slice(max(each.min() - 2, 0), each.max() + 3) for each in np.nonzero(mask)[:2])
-    wide = len(maps) > 3
+    wide = len(maps) > 3 and "time" in maps.samples
     peaks = _peak_slices(np.abs(shown - chance) if p is not None else shown - chance, space, affine)
     slices = _choose_slices(peaks, np.nonzero(mask)[2], 4 if wide else 7)
 
@@ -64,14 +85,19 @@ def plot_maps(
         tiles = (tiles[::-1] if wide else tiles.swapaxes(0, 1))[..., ::-1]
         return tiles.transpose(0, 3, 1, 2).reshape(len(tiles) * tiles.shape[3], -1)
 
-    picture = arrange(grids[box][:, :, slices].transpose(2, 3, 0, 1))
-    under = np.array([_anatomy(mask, affine, box, z, mni) for z in slices])
-    under = arrange(np.repeat(under[:, None], len(maps), axis=1))
+    def picture(values: np.ndarray) -> np.ndarray:
+        grids = nib.orientations.apply_orientation(
+            np.asarray(space.to_image(values).dataobj), orientation
+        )
+        return arrange(grids[box][:, :, slices].transpose(2, 3, 0, 1))
+
+    anatomy = np.array([_anatomy(mask, affine, box, z, mni) for z in slices])
+    anatomy = arrange(np.repeat(anatomy[:, None], len(maps), axis=1))
     heights = [
         f"z = {nib.affines.apply_affine(affine, [*np.array(mask.shape[:2]) / 2, z])[2]:.0f}"
         for z in slices
     ]
-    names = [short(name) for name in describe_maps(maps.samples)]
+    names = [short(name, 60).replace(", ", "\n") for name in describe_maps(maps.samples)]
     columns, rows = (names, heights[::-1]) if wide else (heights, names)
     sizes = nib.affines.voxel_sizes(affine)[:2] * mask[box].shape[:2]
     figure, axis = _montage_axis(columns, rows, sizes[1] / sizes[0])
@@ -81,20 +107,53 @@ def plot_maps(
         "aspect": sizes[1] / sizes[0],
         "interpolation": "nearest",
     }
-    axis.imshow(np.where(under > 0.05, under, np.nan), cmap="gray", vmin=-0.3, vmax=1.1, **options)
-    colors = _colors(shown[np.isfinite(shown)], chance, p is not None)
-    image = axis.imshow(picture, **colors, **options)
-    if np.isfinite(shown).any():
-        figure.colorbar(
-            image, label=label, shrink=min(1, 2.2 / figure.get_figheight()), aspect=14, pad=0.015
+    axis.imshow(
+        np.where(anatomy > 0.05, anatomy, np.nan), cmap="gray", vmin=-0.3, vmax=1.1, **options
+    )
+    if under is not None:
+        beneath = np.where((values_at(under, space.voxels) <= ALPHA).any(axis=0), 1, np.nan)
+        axis.imshow(
+            picture(np.tile(beneath, (len(maps), 1))), cmap="Greens", vmin=0, vmax=2, **options
         )
+    colors = _colors(shown[np.isfinite(shown)], chance, p is not None)
+    image = axis.imshow(picture(shown), **colors, **options)
+    if np.isfinite(shown).any():
+        add_colorbar(image, [axis], label)
     return figure
+
+
+def view_map(maps: Patterns, p: Patterns | None = None, *, mni: bool = False) -> Viewer:
+    """nilearn's interactive viewer for the map with the strongest peak, less its chance level."""
+
+    def page() -> str:
+        from nilearn.plotting import view_img  # Two seconds to import.
+
+        assert isinstance(maps.space, Volume)
+        effects = np.nan_to_num(maps.values - chance_of(maps)) * (
+            1 if p is None else p.values <= ALPHA
+        )
+        row, peak = np.unravel_index(np.abs(effects).argmax(), effects.shape)
+        image = maps.space.to_image(effects[[row]], np.float32(0)).slicer[..., 0]
+        background = _template_image().slicer[::2, ::2, ::2] if mni else False
+        with warnings.catch_warnings(action="ignore"):
+            options = {
+                "resampling_interpolation": "nearest",
+                "cut_coords": maps.space.coordinates_mm[peak],
+                "black_bg": False,
+            }
+            viewer = view_img(image, background, **options).get_standalone()
+        # nilearn's page also links to files on the web, which the viewer does not need.
+        return re.sub(r"<link[^>]*https?://[^>]*>", "", viewer)
+
+    return page
 
 
 def _colors(values: np.ndarray, chance: float, thresholded: bool) -> dict[str, Any]:
     reach = max(np.abs(values - chance).max(initial=0), 1e-6)
     if thresholded and (values >= chance).all():
         return {"cmap": "autumn", "vmin": chance, "vmax": chance + reach}
+    if thresholded and (values <= chance).all():
+        return {"cmap": "cool_r", "vmin": chance - reach, "vmax": chance}
     return {"cmap": "RdBu_r", "vmin": chance - reach, "vmax": chance + reach}
 
 
@@ -129,17 +188,16 @@ def _anatomy(mask: np.ndarray, affine: np.ndarray, box: tuple, z: int, mni: bool
         for part, n in zip(box, sizes, strict=True)
     ]
     points = np.stack(np.meshgrid(*steps, [z], indexing="ij"), axis=-1)[:, :, 0]
-    template, to_voxels = _template()
-    voxels = nib.affines.apply_affine(to_voxels @ affine, points)
-    return map_coordinates(template, np.moveaxis(voxels, -1, 0), order=1)
+    template = _template_image()
+    voxels = nib.affines.apply_affine(np.linalg.inv(template.affine) @ affine, points)
+    return map_coordinates(np.asarray(template.dataobj), np.moveaxis(voxels, -1, 0), order=1)
 
 
 @cache
-def _template() -> tuple[np.ndarray, np.ndarray]:
+def _template_image() -> Any:
     from nilearn.datasets import load_mni152_template  # Bundled with nilearn; no download.
 
-    image = load_mni152_template(resolution=1)
-    return image.get_fdata(dtype=np.float32), np.linalg.inv(image.affine)
+    return load_mni152_template(resolution=1)
 
 
 def _montage_axis(columns: list[str], rows: list[str], aspect: float) -> tuple[Figure, Any]:

@@ -1,5 +1,6 @@
 """One self-contained HTML page from a list of results."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jinja2
@@ -8,95 +9,123 @@ from matplotlib.figure import Figure
 
 from nipype_decoding import __version__
 from nipype_decoding.io.derivatives import Result
-from nipype_decoding.report import methods
-from nipype_decoding.report.blocks import DRAWERS, Block, trial_counts
+from nipype_decoding.report import blocks, methods, participant_blocks
+from nipype_decoding.report.blocks import Block, measure_of
 from nipype_decoding.report.canvas import as_data_url
+
+_MEASURES = ("accuracy", "rho", "auc", "similarity", "confusion")
+_EACH = {
+    "dissociation": blocks.dissociation_of,
+    "statmap": blocks.maps_of,
+    "regions": blocks.regions_of,
+    "timecourses": blocks.time_courses_of,
+    "latencies": blocks.latencies_of,
+    "shares": blocks.shares_of,
+}
+"""What draws one result, by suffix, in the order of the page."""
+_TOGETHER = {
+    "behavior": participant_blocks.behavior,
+    "confusions": participant_blocks.confusions,
+    "distance": participant_blocks.distances,
+    "checks": participant_blocks.checks,
+    "design": participant_blocks.designs,
+    "trials": participant_blocks.trials,
+}
+"""What draws all participants' results of one suffix or statistic."""
+_FIRST = ("dissociation", "behavior")
+_MAX_VIEWERS = {"participant": 1, "group": 4}  # Each takes a second to make and 400 kB.
 
 
 def render_report(results: list[Result], title: str) -> str:
     """A section per analysis, then the methods."""
-    grouped: dict[tuple, list[Result]] = {}
+    in_group = any("sub" not in each.entities for each in results)
+    grouped: dict[tuple[Any, str], list[Result]] = {}
     for result in results:
-        heading = result.metadata.get("Title", result.entities.get("desc", "Results"))
+        origin = f"task {result.entities['task']}" if "task" in result.entities else ""
+        origin += "" if in_group else f", {result.entities.get('space')} space"
         grouped.setdefault(
-            (heading, result.entities.get("task"), result.entities.get("space")), []
+            (result.metadata.get("Title", result.entities.get("desc", "results")), origin), []
         ).append(result)
-    keys = list(grouped)
-    families = [key[0].split(",")[0] for key in keys]
-    keys = [
-        key
-        for _, key in sorted(
-            zip(map(families.index, families), keys, strict=True), key=lambda pair: pair[0]
-        )
-    ]
-    several = len({key[1:] for key in keys}) > 1
+    families = [*_FIRST, *(heading.split(",")[0] for heading, _ in grouped)]
+    keys = sorted(grouped, key=lambda key: (families.index(key[0].split(",")[0]), key[0]))
+    origins = list(dict.fromkeys(origin for _, origin in keys))
+    viewers = iter(range(_MAX_VIEWERS["group" if in_group else "participant"]))
     sections = [
         {
-            "title": key[0] + (f" (task {key[1]}, {key[2]})" if several else ""),
-            "blocks": [_rendered(block) for block in _blocks(grouped[key])],
+            "title": key[0] + (f" ({key[1]})" if len(origins) > 1 else ""),
+            "blocks": [
+                _rendered(block)
+                for block in _blocks(grouped[key])
+                if not callable(block.content) or next(viewers, None) is not None
+            ],
         }
         for key in keys
     ]
-    in_group = any("sub" not in each.entities for each in results)
-    warnings = [
-        f"sub-{each.entities['sub']}: {text}" if in_group and "sub" in each.entities else text
+    warnings = {
+        f"sub-{each.entities['sub']}: {text}" if in_group and "sub" in each.entities else text: None
         for each in results
         for text in each.metadata.get("Warnings", [])
-    ]
+    }
     paragraphs = methods.describe(results)
-    loader = jinja2.PackageLoader("nipype_decoding.report", ".")
-    return (
-        jinja2.Environment(loader=loader, autoescape=True)
-        .get_template("page.html.jinja")
-        .render(
-            title=title,
-            version=__version__,
-            subtitle="; ".join(
-                dict.fromkeys(f"task {task}, {space} space" for _, task, space in keys)
-            ),
-            simulated=any(each.metadata.get("Simulated") for each in results),
-            warnings=list(dict.fromkeys(warnings)),
-            sections=sections,
-            methods=paragraphs,
-            references=methods.references(paragraphs),
-        )
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("nipype_decoding.report", "."), autoescape=True
+    )
+    return environment.get_template("page.html.jinja").render(
+        title=title,
+        subtitle=" · ".join(filter(None, ["; ".join(origins), f"nipype_decoding {__version__}"])),
+        simulated=any(each.metadata.get("Simulated") for each in results),
+        warnings=list(warnings),
+        sections=sections,
+        methods=paragraphs,
+        references=methods.references(paragraphs),
     )
 
 
-def _blocks(results: list[Result]) -> list[Block]:
-    def kind(result: Result) -> tuple[str, str | None]:
-        return result.entities["suffix"], result.entities.get("stat")
-
+def _blocks(results: list[Result]) -> Iterator[Block]:
     def place(result: Result) -> tuple:
-        on_maps = "statmap" in kind(result) or "smoothing_fwhm_mm" in result.metadata.get(
-            "Settings", {}
+        on_maps = result.image or "smoothing_fwhm_mm" in result.metadata.get("Settings", {})
+        measure = measure_of(result)
+        return (
+            not on_maps,
+            list(_EACH).index(result.entities["suffix"]),
+            _MEASURES.index(measure) if measure in _MEASURES else 0,
         )
-        return not on_maps, list(DRAWERS).index(kind(result))
 
-    drawn = sorted((each for each in results if kind(each) in DRAWERS), key=place)
-    blocks = [block for each in drawn for block in DRAWERS[kind(each)](each, results)]
-    if trials := [each for each in results if kind(each)[0] == "trials"]:
-        blocks += trial_counts(trials)
-    return blocks
+    drawn = [
+        each
+        for each in results
+        if each.entities["suffix"] in _EACH
+        and each.entities.get("stat", "mean") in ("mean", *_MEASURES)
+    ]
+    for result in sorted(drawn, key=place):
+        yield from _EACH[result.entities["suffix"]](result, results)
+    for name, draw in _TOGETHER.items():
+        if own := [
+            each for each in results if name in (each.entities["suffix"], each.entities.get("stat"))
+        ]:
+            yield from draw(own)
+    notes = (
+        text
+        for each in results
+        if "stat" in each.entities
+        for text in each.metadata.get("Notes", [])
+    )
+    yield from map(Block, dict.fromkeys(notes))
 
 
 def _rendered(block: Block) -> dict[str, Any]:
     parts: dict[str, Any] = {"caption": block.caption, "folded": block.folded}
     if isinstance(block.content, Figure):
         parts["image"] = as_data_url(block.content)
-    elif block.content is not None:
+    elif isinstance(block.content, pd.DataFrame):
         parts["header"] = list(block.content.columns)
         parts["rows"] = [list(map(_cell, row)) for row in block.content.itertuples(index=False)]
+    elif block.content:
+        parts["viewer"] = block.content()
     return parts
 
 
 def _cell(value: Any) -> str:
     if pd.isna(value):
         return "n/a"
-    return (
-        f"{value:.3g}"
-        if pd.api.types.is_float(value) and abs(value) < 1
-        else f"{value:.4g}"
-        if pd.api.types.is_float(value)
-        else str(value)
-    )
+    return f"{value:.{3 if abs(value) < 1 else 4}g}" if pd.api.types.is_float(value) else str(value)

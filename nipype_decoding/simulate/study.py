@@ -33,6 +33,8 @@ class Experiment:
     n_volumes: int
     repetition_time: float
     noise: Noise = field(default_factory=Noise)
+    make_behavior: Callable[[np.random.Generator], pd.DataFrame] | None = None
+    """Gives ``behavior.tsv``: responses collected apart from the scans."""
 
 
 def simulate_study(
@@ -53,6 +55,8 @@ def simulate_study(
         raise InputError(f"{root} is not empty. Give a new folder for the simulated study.")
     (root / "derivatives/fmriprep").mkdir(parents=True)
     _write_atlas(root, experiment.sites, space)
+    if experiment.make_behavior:
+        write_table(experiment.make_behavior(np.random.default_rng(seed)), root / "behavior.tsv")
     jobs = [(person, run) for person in range(n_participants) for run in range(experiment.n_runs)]
     list(
         threaded_map(lambda job: _write_run(root, experiment, space, seed, *job), jobs, num_threads)

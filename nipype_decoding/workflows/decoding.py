@@ -7,8 +7,14 @@ from nipype.pipeline.engine import Workflow
 
 from nipype_decoding.core.tables import FilePath
 from nipype_decoding.settings import Settings
-from nipype_decoding.workflows.analyses import Analysis, decode_targets, regions, spheres
-from nipype_decoding.workflows.study import Pipeline, init_study_wf
+from nipype_decoding.workflows.analyses import Analysis
+from nipype_decoding.workflows.recipes import (
+    decode_targets,
+    regions,
+    spheres,
+    with_controls,
+)
+from nipype_decoding.workflows.study import Pipeline
 
 
 def init_decoding_wf(
@@ -27,13 +33,14 @@ def init_decoding_wf(
     settings = Settings(
         bids_dir=bids_dir, output_dir=output_dir, targets=targets, pipeline="decoding", **options
     )
-    return init_study_wf(PIPELINE, settings, name)
+    return PIPELINE.workflow(settings, name)
 
 
 def _analyses(settings: Settings) -> list[Analysis]:
     has_radius = settings.radius_voxels is not None or settings.radius_mm is not None
-    places = [spheres(settings)] if has_radius or not settings.atlas else []
-    return decode_targets(settings, places + ([regions(settings)] if settings.atlas else []))
+    places = [spheres(settings)] if has_radius or not regions(settings) else []
+    places += [regions(settings)] if regions(settings) else []
+    return with_controls(settings, decode_targets(settings, places))
 
 
 PIPELINE = Pipeline(_analyses)

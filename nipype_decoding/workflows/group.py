@@ -1,179 +1,296 @@
-"""The group's graph. It reads the written results, so that one failed participant blocks nobody."""
+"""The group's graph. It reads written results, so that one failed participant blocks nobody."""
 
 import logging
+import os
 from typing import Any
 
-from nipype.pipeline.engine import MapNode, Node, Workflow
+import nibabel as nib
+from nipype.pipeline.engine import Node, Workflow
 
-from nipype_decoding.core.errors import InputError, listing
-from nipype_decoding.core.group.peaks import ALPHA
+from nipype_decoding.core.choices import ALPHA, RT_MODELS, TWO_STEP_METHODS
+from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.group.tests import smallest_p
 from nipype_decoding.core.spaces import Volume
-from nipype_decoding.interfaces import GroupTest, NormalizeMaps
-from nipype_decoding.io.derivatives import Result, as_results, differences, list_files
-from nipype_decoding.io.layout import OWN_SPACES, choose_space, list_participants
+from nipype_decoding.interfaces import Conjunction, GroupTest, NormalizeMaps, ResolveWarp
+from nipype_decoding.io.derivatives import Result
+from nipype_decoding.io.layout import OWN_SPACES, find_fmriprep
+from nipype_decoding.io.transforms import choose_template, find_reference, find_transform
 from nipype_decoding.settings import Settings
 from nipype_decoding.workflows.analyses import Analysis
-from nipype_decoding.workflows.graph import Graph, find, patterns_of, protect
+from nipype_decoding.workflows.graph import Graph, find, patterns_of
+from nipype_decoding.workflows.participant import WARP_GB
+from nipype_decoding.workflows.recipes import activation, permuted, rt_variant
+from nipype_decoding.workflows.results import ByLabel, Results
 
 logger = logging.getLogger("nipype_decoding")
+_SHOWN = ("trials", "checks", "behavior", "confusions")
+
+
+def group_options(settings: Settings, method: str) -> dict[str, Any]:
+    """The inputs of `GroupTest` that the settings give."""
+    names = ("n_permutations", "seed", "cluster_threshold_p", "min_coverage")
+    return {"method": method} | {
+        name: getattr(settings, name) for name in names if getattr(settings, name) is not None
+    }
+
+
+def power_warnings(count: int, settings: Settings) -> list[str]:
+    """Say so where too few participants make every result null."""
+    if (smallest := smallest_p(settings.method, count, settings.n_permutations)) <= ALPHA:
+        return []
+    return [
+        f"With {count} participants the {settings.method} test gives no p below {smallest:.3g}, so no group result can be significant."
+    ]
 
 
 class GroupGraph(Graph):
-    """A `Graph` that knows the participants' results."""
+    """A `Graph` whose inputs are the participants' results."""
 
-    def __init__(self, settings: Settings, everyone: list[str]) -> None:
-        labels = settings.participant_labels or list_participants(settings.output_dir)
-        found = [
-            each for label in labels for each in as_results(list_files(settings.output_dir, label))
-        ]
-        found = find(found, {"task": settings.task} if settings.task else {})
-        if len(tasks := sorted({each.entities["task"] for each in found})) != 1:
+    def __init__(self, settings: Settings, analyses: list[Analysis]) -> None:
+        self.results = results = Results(settings)
+        self.analyses = [each for each in analyses if each.tested and results.of(each)]
+        if not self.analyses:
             raise InputError(
-                f"{settings.output_dir} must hold participants' results for one task, and has "
-                f"{listing(tasks)}. Run the participant level first, and name the task with --task."
+                " ".join(["No analysis has two participants left.", *results.warnings])
             )
-        models = find(found, {"suffix": "trials"})
-        self.space = choose_space(
-            (each.metadata["Settings"]["space"] for each in models), settings.space
-        )
-        entities = {"task": tasks[0], "space": self.space.split(":")[0]}
+        self._template = None
+        if results.space in OWN_SPACES and any(each.suffix == "statmap" for each in self.analyses):
+            self._template = choose_template(self._folder(min(results.included)), settings.template)
         super().__init__(
-            f"group_{tasks[0]}_{entities['space']}".replace("+", "_"), settings, entities
+            settings, {"task": results.task, "space": self._template or results.space.split(":")[0]}
         )
-        self.found, self.everyone = find(found, entities), sorted({*everyone, *labels})
-        self._existing = find(as_results(list_files(settings.output_dir, None)), entities)
-        self._nodes: dict[tuple[str, str], Node] = {}
 
-    def results(self, analysis: Analysis, statistic: str | None = None) -> list[Result]:
-        """The participants' results of an analysis, all made with the present settings."""
-        name = {
-            "desc": analysis.label,
-            "stat": statistic or analysis.statistics[0],
-            "suffix": analysis.suffix,
-        }
-        results = find(self.found, name)
-        for result in results:
-            if changes := differences(result, analysis.record(self.settings, self.space)):
-                raise InputError(
-                    f"{result.sidecar} was made with other settings ({changes}). Give the group "
-                    "level the same options, or run that participant again with --overwrite."
-                )
-        have = [result.entities["sub"] for result in results]
-        if lacking := sorted(set(self.settings.participant_labels) - set(have)):
-            raise InputError(
-                f"There is no result of '{analysis.title}' for {listing(lacking)}. Run them first."
-            )
-        if len(results) < 2:
-            raise InputError(
-                f"A group needs two or more participants, and {self.output_dir} has "
-                f"{analysis.suffix} results of '{analysis.title}' for {listing(have)}. "
-                "Run the participant level first, with the same options."
-            )
-        return results
+    def _folder(self, label: str) -> Any:
+        return (
+            find_fmriprep(self.results.settings.bids_dir, self.results.settings.fmriprep_dir)
+            / f"sub-{label}"
+        )
 
-    def effects(self, analysis: Analysis) -> list[Result]:
-        """The maps of mean responses of the participants in `results`."""
-        name = {"desc": analysis.label, "stat": "effect", "suffix": "statmap"}
-        by_label = {each.entities["sub"]: each for each in find(self.found, name)}
-        labels = [result.entities["sub"] for result in self.results(analysis)]
-        if lacking := sorted(set(labels) - set(by_label)):
-            raise InputError(f"The results of {listing(lacking)} are unfinished. Run them again.")
-        return [by_label[label] for label in labels]
-
-    def metadata(self, analysis: Analysis, title: str | None = None) -> dict[str, Any]:
-        """The sidecar of a group result, with what its reader must be warned of."""
-        results = self.results(analysis)
-        labels = [result.entities["sub"] for result in results]
-        names = [
-            "n_permutations",
-            "seed",
-            *(["smoothing_fwhm_mm"] if analysis.suffix == "statmap" else []),
-        ]
-        record = analysis.record(self.settings, self.space) | {
-            name: getattr(self.settings, name) for name in names
-        }
-        warnings = []
-        if absent := sorted(set(self.everyone) - set(labels)):
-            warnings.append(f"Participants {listing(absent, 50)} have no result and are left out.")
-        if (smallest := 1 / min(2 ** len(labels), self.settings.n_permutations)) > ALPHA:
-            warnings.append(
-                f"With {len(labels)} participants and these sign flips no p can be below "
-                f"{smallest:.3g}, so nothing can be significant."
-            )
+    def metadata(self, analysis: Analysis, title: str = "", /, **record: Any) -> dict[str, Any]:
+        """The sidecar of a group result that rests on `analysis`."""
+        results = self.results.of(analysis)
+        if analysis.suffix == "statmap":
+            record |= {
+                "smoothing_fwhm_mm": self.settings.smoothing_fwhm_mm,
+                "template": self._template,
+            }
         return {
-            "Title": title or analysis.title,
-            "Settings": record,
-            "Participants": labels,
+            "Title": ", ".join(filter(None, [analysis.title, title])),
+            "Settings": analysis.record(self.settings, self.results.space) | record,
+            "Participants": list(results),
             "Sources": [
-                str((each.image or each.table).relative_to(self.output_dir)) for each in results
+                os.path.relpath(each.image or each.table, self.output_dir)
+                for each in results.values()
             ],
-            "Warnings": warnings,
+            "Warnings": list(self.results.warnings) + power_warnings(len(results), self.settings),
         }
 
-    def normalized(self, analysis: Analysis) -> dict[str, tuple[Node, str]]:
-        """Connections that carry every participant's smoothed maps."""
-        key = analysis.label, "normalize"
-        if key not in self._nodes:
-            results = self.results(analysis)
-            self._check_grids(results)
-            smooth = NormalizeMaps(smoothing_fwhm_mm=self.settings.smoothing_fwhm_mm)
-            node = MapNode(smooth, ["in_file", "samples_file"], f"{analysis.label}_normalize")
-            node.inputs.in_file, node.inputs.samples_file = as_files(results)
-            self._nodes[key] = self.add(node, node.name)
+    def cohort(
+        self,
+        results: ByLabel,
+        data: str = "in_files",
+        samples: str = "samples_files",
+        smooth: bool = True,
+    ) -> dict[str, Any]:
+        """Inputs that carry the participants' regions, or their maps in the group's space."""
+        first = next(iter(results.values()))
+        if not first.image:
+            return {data: [str(each.table) for each in results.values()]}
+        if not self._template:
+            grid = Volume.grid_of(first.image)
+            for each in results.values():
+                grid.check_grid(each.image, str(first.image))
+        nodes = [self._normalize(label, each, smooth) for label, each in results.items()]
+        name = f"{nodes[0].name}_to_{len(nodes)}_{data}"
         return {
-            "in_files": (self._nodes[key], "out_file"),
-            "samples_files": (self._nodes[key], "samples_file"),
+            port: self.gather(f"{name}_{output}", [(node, output) for node in nodes])
+            for port, output in ((data, "out_file"), (samples, "samples_file"))
         }
 
-    def _check_grids(self, results: list[Result]) -> None:
-        if self.space in OWN_SPACES:
+    def effects(self, analysis: Analysis) -> dict[str, Any]:
+        """Inputs that carry the mean responses of the participants in `analysis`."""
+        labels = self.results.of(analysis)
+        found = self.results.named(activation(analysis).label, analysis.suffix, stat="effect")
+        if lacking := sorted(set(labels) - set(found)):
             raise InputError(
-                f"Maps in {self.space} space do not align across participants. Decode in a "
-                "template space (--space), or in regions."
+                f"The results of sub-{lacking[0]} are unfinished. Run the participant again."
             )
-        grid = Volume.grid_of(results[0].image)
-        for result in results:
-            grid.check_grid(result.image, str(results[0].image))
+        return self.cohort(
+            {label: found[label] for label in labels},
+            "effect_files",
+            "effect_samples_files",
+            smooth=False,
+        )
 
-    def test(self, analysis: Analysis) -> Node:
-        """The node that tests an analysis against chance; its result is saved."""
-        key = analysis.label, analysis.suffix
-        if key not in self._nodes:
-            metadata, name = self.metadata(analysis), f"{analysis.label}_{analysis.suffix}_test"
-            protect(
-                find(self._existing, {"desc": analysis.label, "suffix": analysis.suffix}),
-                metadata["Settings"],
-                self.settings,
+    def _normalize(self, label: str, result: Result, smooth: bool) -> Node:
+        sources: dict[str, Any] = {"in_file": result.image, "samples_file": result.table}
+        if self._template:
+            sources["lookup_file"] = self._lookup(label, self._template), "lookup_file"
+        stage = NormalizeMaps(smoothing_fwhm_mm=self.settings.smoothing_fwhm_mm * smooth)
+        name = f"{result.entities['desc']}_{result.entities['stat']}_{label}"
+        return self.add(
+            stage, name, sources, 1.5 if result.entities["stat"].startswith("null") else 0.5
+        )
+
+    def _lookup(self, label: str, template: str) -> Node:
+        """One node per participant, however many maps it serves."""
+        if (name := f"to_template_{label}") not in self.nodes:
+            first = next(each for each in self.results.found if each.image)
+            voxel_mm = round(
+                float(nib.affines.voxel_sizes(Volume.grid_of(first.image).affine).mean()), 1
             )
-            test = GroupTest(n_permutations=self.settings.n_permutations, seed=self.settings.seed)
-            if analysis.suffix == "statmap":
-                self._nodes[key] = self.add(test, name, **self.normalized(analysis))
-            else:
-                test.inputs.in_files = as_files(self.results(analysis))[0]
-                self._nodes[key] = self.add(test, name)
-            self.save(name, analysis.label, metadata, **patterns_of(self._nodes[key]))
-        return self._nodes[key]
+            reference = find_reference(self._folder(first.entities["sub"]), template)
+            transform = find_transform(self._folder(label), "T1w", template)
+            self.add(
+                ResolveWarp(transform_file=transform, reference_file=reference, voxel_mm=voxel_mm),
+                name,
+                data_gb=WARP_GB,
+            )
+        return self.nodes[name]
 
-    def report(self, analyses: list[Analysis]) -> Workflow:
-        """End the graph. The report also shows the participants' trials, and one's designs."""
+    def test(self, analysis: Analysis, statistic: str = "accuracy") -> Node:
+        """The node that tests a statistic against chance; its result is saved."""
+        tag, method = "" if statistic == "accuracy" else statistic.title(), self.settings.method
+        if (name := f"{analysis.label}{tag}_{analysis.suffix}_test") in self.nodes:
+            return self.nodes[name]
+        results, null = self.results.of(analysis, statistic), permuted(analysis, self.settings)
+        if method in TWO_STEP_METHODS and null and f"null{tag}" in null.statistics:
+            results = {
+                label: each
+                for label, each in self.results.of(null, f"null{tag}").items()
+                if label in results
+            }
+        elif method in TWO_STEP_METHODS:
+            method = "max-t"
+        inputs = {"alternative": "less" if statistic == "rho" else "greater", "method": method}
+        return self._tested(analysis, tag, "", statistic, self.cohort(results), **inputs)
+
+    def contrast(
+        self,
+        analysis: Analysis,
+        tag: str,
+        title: str,
+        sources: dict[str, Any],
+        statistic: str = "accuracy",
+        **inputs: Any,
+    ) -> Node:
+        """A test of differences, for which participants' own permutations are no null."""
+        method = "max-t" if self.settings.method in TWO_STEP_METHODS else self.settings.method
+        if method == "signed-rank" and "versus_files" in sources and not inputs.get("paired"):
+            method = "t-fdr"
+        return self._tested(
+            analysis, tag, title, f"difference in {statistic}", sources, method=method, **inputs
+        )
+
+    def _tested(
+        self,
+        analysis: Analysis,
+        tag: str,
+        title: str,
+        measure: str,
+        sources: dict[str, Any],
+        **inputs: Any,
+    ) -> Node:
+        inputs |= group_options(self.settings, inputs["method"])
+        label, count = analysis.label + tag, len(self.results.of(analysis))
+        node = self.add(
+            GroupTest(**inputs), f"{label}_{analysis.suffix}_test", sources, 1 + 0.08 * count
+        )
+        self.save(
+            label,
+            analysis.suffix,
+            self.metadata(analysis, title, **inputs) | {"Measure": measure},
+            patterns_of(node),
+        )
+        return node
+
+    def test_all(self) -> None:
+        """Test every analysis, and add the comparisons that the options ask for."""
+        for analysis in self.analyses:
+            for statistic in analysis.tested:
+                self.test(analysis, statistic)
+            if cross := analysis.inputs.get("cross"):
+                self._conjoin(analysis, cross)
+            if self.settings.compare_groups:
+                self._compare_groups(analysis)
+            if self.settings.rt_check:
+                self._compare_rt_models(analysis)
+
+    def _conjoin(self, analysis: Analysis, cross: str) -> None:
+        label, test = f"{analysis.label}Both", self.test(analysis)
+        node = self.add(
+            Conjunction(over=[f"train_{cross}", f"test_{cross}"]),
+            f"{label}_{analysis.suffix}",
+            patterns_of(test),
+        )
+        metadata = self.metadata(
+            analysis,
+            "both directions",
+            **group_options(self.settings, self.settings.method),
+            conjunction=True,
+        )
+        self.save(label, analysis.suffix, metadata | {"Measure": "accuracy"}, patterns_of(node))
+
+    def _versus(self, first: ByLabel, second: ByLabel) -> dict[str, Any]:
+        return self.cohort(first) | self.cohort(second, "versus_files", "versus_samples_files")
+
+    def _compare_groups(self, analysis: Analysis) -> None:
+        for statistic in {"accuracy", "rho"}.intersection(analysis.tested):
+            results = self.results.of(analysis, statistic)
+            groups = self.results.groups(results)
+            sides = self._versus(
+                *({label: results[label] for label in labels} for labels in groups.values())
+            )
+            tag = "Groups" if statistic == "accuracy" else "RhoGroups"
+            self.contrast(
+                analysis, tag, " minus ".join(groups), sides, statistic, alternative="two-sided"
+            )
+
+    def _compare_rt_models(self, analysis: Analysis) -> None:
+        for name in RT_MODELS[1:]:
+            other = [
+                each
+                for each in self.analyses
+                if (each.label, each.suffix)
+                == (f"{analysis.label}Rt{name.title()}", analysis.suffix)
+            ]
+            if other:
+                plain, modeled = (
+                    self.results.of(analysis),
+                    self.results.of(rt_variant(analysis, name)),
+                )
+                both = [label for label in plain if label in modeled]
+                sides = self._versus(
+                    *({label: each[label] for label in both} for each in (plain, modeled))
+                )
+                self.contrast(
+                    analysis,
+                    f"Minus{name.title()}",
+                    f"no RT model minus {name}",
+                    sides,
+                    paired=True,
+                    alternative="two-sided",
+                )
+
+    def report(self) -> Workflow:
+        """End the graph. The report also shows the participants' tables, and one's designs."""
         for warning in dict.fromkeys(
-            w for each in analyses for w in self.metadata(each)["Warnings"]
+            text for each in self.analyses for text in self.metadata(each)["Warnings"]
         ):
             logger.warning("%s", warning)
-        labels = {each.label for each in analyses}
-        own = [each for each in self.found if each.entities["desc"] in labels]
-        shown = find(own, {"suffix": "trials"}) + find(
+        labels, found = {each.label for each in self.analyses}, self.results.found
+        shown = [each for each in found if each.entities["suffix"] in _SHOWN]
+        shown = [
+            each
+            for each in shown
+            if each.entities["desc"] in labels or self.settings.pipeline == "visibility"
+        ]
+        own = [
+            each
+            for each in found
+            if each.entities["desc"] in labels and each.entities["sub"] in self.results.included
+        ]
+        shown += find(own, {"stat": "distance"}) + find(
             own, {"suffix": "design", "sub": own[0].entities["sub"]}
         )
-        return self.finish(
-            "Group",
-            "group.html",
-            [str(path) for each in shown for path in (each.table, each.sidecar)],
-        )
-
-
-def as_files(results: list[Result]) -> tuple[list[str], list[str]]:
-    """The files of the results' values, and of their samples."""
-    return [str(each.image or each.table) for each in results], [
-        str(each.table) for each in results
-    ]
+        return self.finish("Group", "group.html", shown)

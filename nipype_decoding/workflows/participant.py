@@ -1,91 +1,156 @@
-"""One participant's graph: runs, betas, analyses, derivatives, report."""
+"""One participant's graph: runs, patterns, analyses, derivatives, report."""
 
-import logging
 import os
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 from nipype.pipeline.engine import Node, Workflow
 
-from nipype_decoding.core.errors import InputError, concerning
-from nipype_decoding.interfaces import CollectRuns, EstimateBetas, MeanActivation
-from nipype_decoding.interfaces.bids import RUN_PORTS, as_ports
-from nipype_decoding.io.derivatives import as_results, list_files
-from nipype_decoding.io.layout import Participant, find_fmriprep, find_runs
+from nipype_decoding.interfaces import (
+    CollectRuns,
+    MeanActivation,
+    ResolveWarp,
+    SummarizeBehavior,
+    WarpAtlas,
+)
+from nipype_decoding.interfaces.bids import RUN_PORTS
 from nipype_decoding.settings import Settings
-from nipype_decoding.workflows.analyses import FIRST_LEVEL, Analysis, label_models, model_record
-from nipype_decoding.workflows.graph import Graph, find, patterns_of, protect
+from nipype_decoding.workflows.analyses import Analysis, label_models, model_record
+from nipype_decoding.workflows.checks import Checked, estimator, localizer
+from nipype_decoding.workflows.graph import Graph, find, patterns_of
 
-logger = logging.getLogger("nipype_decoding")
+WARP_GB = 1.5
+_BETAS = {"in_file": "betas_files", "samples_file": "samples_files"}
+_EFFECTS = {"in_file": "effect_files", "samples_file": "effect_samples_files"}
 
 
-def init_participant_wf(settings: Settings, label: str, analyses: list[Analysis]) -> Workflow:
-    """Check everything that can be checked without reading a series, then build the graph.
+def init_participant_wf(settings: Settings, checked: Checked, analyses: list[Analysis]) -> Workflow:
+    """Build the graph of a checked participant.
 
     Outputs
     -------
     result_files, report
     """
-    fmriprep_dir = find_fmriprep(settings.bids_dir, settings.fmriprep_dir)
-    participant = find_runs(settings.bids_dir, label, settings.task, settings.space, fmriprep_dir)
-    space = participant.space
-    entities = {"sub": label, "task": participant.task, "space": space.split(":")[0]}
-    _check_inputs(participant, analyses, settings)
-    _check_outputs(entities, space, analyses, settings)
-
-    graph = Graph(
-        f"sub_{label}_{participant.task}_{entities['space']}".replace("+", "_"), settings, entities
-    )
-    collect = CollectRuns(
-        bids_dir=settings.bids_dir,
-        fmriprep_dir=fmriprep_dir,
-        participant_label=label,
-        task=participant.task,
-        space=space,
-    )
-    runs = graph.add(collect, "runs")
-    betas = graph.add(
-        _estimator(analyses, settings), "betas", **{port: (runs, port) for port in RUN_PORTS}
-    )
-    sources = _sources(participant, Path(settings.bids_dir).absolute())
-    named = label_models(analyses)
-    for i, each in enumerate(named):
-        record = model_record(each.model, settings, space)
-        metadata = {"Title": each.title, "Settings": record, "Sources": sources}
-        _save_model(graph, betas, i, each.label, metadata)
-    for analysis in analyses:
-        i = [each.model for each in named].index(analysis.model)
-        ports = _EFFECTS if analysis.stage is MeanActivation else _BETAS
-        name = f"{analysis.label}_{analysis.statistics[0]}_{analysis.suffix}"
-        node = graph.add(analysis.stage(**analysis.inputs), name, **_pick(betas, i, **ports))
-        metadata = {
-            "Title": analysis.title,
-            "Settings": analysis.record(settings, space),
-            "Sources": sources,
-        }
-        graph.save(name, analysis.label, metadata, **patterns_of(node))
+    graph = _ParticipantGraph(settings, checked, analyses)
+    for i, analysis in enumerate(label_models(analyses)):
+        graph.save_model(i, analysis)
+    for analysis, remarks in zip(analyses, checked.remarks, strict=True):
+        graph.analyze(analysis, remarks)
+    label = checked.participant.label
     return graph.finish(f"Participant {label}", f"sub-{label}.html")
 
 
-_BETAS = {"in_file": "betas_files", "samples_file": "samples_files"}
-_EFFECTS = {"in_file": "effect_files", "samples_file": "effect_samples_files"}
+class _ParticipantGraph(Graph):
+    def __init__(self, settings: Settings, checked: Checked, analyses: list[Analysis]) -> None:
+        own = checked.participant
+        super().__init__(
+            settings, {"sub": own.label, "task": own.task, "space": own.space.split(":")[0]}
+        )
+        self.checked, self.threads = checked, settings.num_threads or 1
+        self.usable = [plan.model for plan in checked.plans if len(plan.samples)]
+        paths = [path for run in own.runs for path in (run.bold, run.events, run.confounds) if path]
+        self.sources = [os.path.relpath(path, settings.bids_dir) for path in paths]
+        self.betas = self.add(
+            estimator(analyses, settings),
+            "betas",
+            self._runs(own.task),
+            checked.fitting_gb(self.threads),
+        )
 
+    def _runs(self, task: str) -> dict[str, Any]:
+        own = self.checked.participant
+        collect = CollectRuns(
+            bids_dir=self.settings.bids_dir,
+            fmriprep_dir=self.checked.fmriprep_dir,
+            participant_label=own.label,
+            task=task,
+            space=own.space,
+        )
+        runs = self.add(collect, f"runs_{task}", data_gb=0)
+        return {port: (runs, port) for port in RUN_PORTS}
 
-def _estimator(analyses: list[Analysis], settings: Settings) -> EstimateBetas:
-    options = {name: getattr(settings, name) for name in FIRST_LEVEL}
-    options["confounds"] = list(settings.confounds)
-    return EstimateBetas(targets=[asdict(each.model) for each in label_models(analyses)], **options)
+    def _metadata(self, analysis: Analysis, record: dict[str, Any]) -> dict[str, Any]:
+        return {"Title": analysis.title, "Settings": record, "Sources": self.sources}
 
+    def save_model(self, i: int, analysis: Analysis) -> None:
+        """Save what describes the i-th model, under the name of its first analysis."""
+        metadata = self._metadata(
+            analysis, model_record(analysis.model, self.settings, self.checked.participant.space)
+        )
+        self.save(
+            analysis.label,
+            "trials",
+            metadata,
+            _pick(self.betas, i, in_file="trials_files", metadata_file="summary_files"),
+        )
+        self.save(analysis.label, "design", metadata, _pick(self.betas, i, in_file="design_files"))
+        if len(self.checked.plans[i].checks):
+            self.save(
+                analysis.label, "checks", metadata, _pick(self.betas, i, in_file="checks_files")
+            )
+        if analysis.model in self.usable:
+            effects = _pick(self.betas, self.usable.index(analysis.model), **_EFFECTS)
+            self.save(analysis.label, "statmap", metadata, effects, ("effect",))
 
-def _save_model(graph: Graph, betas: Node, i: int, label: str, metadata: dict[str, Any]) -> None:
-    trials = _pick(betas, i, in_file="trials_files", metadata_file="summary_files")
-    graph.save(f"{label}_trials", label, metadata, "trials", **trials)
-    graph.save(
-        f"{label}_design", label, metadata, "design", **_pick(betas, i, in_file="design_files")
-    )
-    graph.save(f"{label}_effects", label, metadata, **_pick(betas, i, **_EFFECTS))
+    def analyze(self, analysis: Analysis, remarks: dict[str, list[str]] | None) -> None:
+        """Run and save an analysis, unless the participant is excluded from it."""
+        metadata = self._metadata(
+            analysis, analysis.record(self.settings, self.checked.participant.space)
+        )
+        sources = self._behavior(analysis) if "behavior" in analysis.inputs else {}
+        if remarks is None:  # What an earlier run wrote must not reach the group.
+            self.obsolete += find(
+                self.existing, {"desc": analysis.label, "suffix": analysis.suffix}
+            )
+            return
+        ports = _EFFECTS if analysis.stage is MeanActivation else _BETAS
+        sources |= _pick(self.betas, self.usable.index(analysis.model), **ports)
+        sources |= self._atlas() if analysis.suffix == "regions" else {}
+        name = f"{analysis.label}_{analysis.statistics[0]}_{analysis.suffix}"
+        node = self.add(
+            analysis.interface(), name, sources, self.checked.analysis_gb(analysis, self.threads)
+        )
+        self.save(
+            analysis.label,
+            analysis.suffix,
+            metadata | remarks,
+            patterns_of(node),
+            analysis.statistics,
+        )
+
+    def _behavior(self, analysis: Analysis) -> dict[str, Any]:
+        if "behavior" not in self.nodes:
+            options, events = (
+                analysis.inputs["behavior"],
+                self._runs(self.entities["task"])["events_files"],
+            )
+            node = self.add(
+                SummarizeBehavior(**options), "behavior", {"events_files": events}, data_gb=0
+            )
+            metadata = self._metadata(analysis, options) | {"Title": "behavior"}
+            for suffix in ("behavior", "confusions"):
+                self.save(analysis.label, suffix, metadata, {"in_file": (node, f"{suffix}_file")})
+        return {"confusions_file": (self.nodes["behavior"], "confusions_file")}
+
+    def _atlas(self) -> dict[str, Any]:
+        """Connections from the stage that makes the participant's own regions, if one does."""
+        if task := self.settings.localizer_task:
+            node = self.add(
+                localizer(self.settings),
+                "localizer",
+                self._runs(task),
+                self.checked.fitting_gb(self.threads),
+            )
+            return {port: (node, port) for port in ("atlas_file", "atlas_labels_file")}
+        if transform := self.checked.atlas_transform:
+            resolve = ResolveWarp(
+                transform_file=transform, reference_file=self.checked.participant.runs[0].mask
+            )
+            lookup = self.add(resolve, "from_template", data_gb=WARP_GB), "lookup_file"
+            node = self.add(
+                WarpAtlas(atlas_file=self.settings.atlas), "atlas", {"lookup_file": lookup}
+            )
+            return {"atlas_file": (node, "atlas_file")}
+        return {}
 
 
 def _pick(node: Node, index: int, **ports: str) -> dict[str, Any]:
@@ -95,43 +160,3 @@ def _pick(node: Node, index: int, **ports: str) -> dict[str, Any]:
 
 def _item(items: list, index: int) -> object:
     return items[index]
-
-
-def _sources(participant: Participant, bids_dir: Path) -> list[str]:
-    paths = [
-        path for run in participant.runs for path in (run.bold, run.events, run.confounds) if path
-    ]
-    return [os.path.relpath(path, bids_dir) for path in paths]
-
-
-def _check_inputs(participant: Participant, analyses: list[Analysis], settings: Settings) -> None:
-    estimator = _estimator(analyses, settings)
-    estimator.inputs.trait_set(**as_ports(participant.runs))
-    plans, _, space = estimator.plan()
-    for plan in plans:
-        if plan.samples.empty:
-            reasons = " ".join(plan.warnings)
-            raise InputError(
-                f"Too few runs have every class of '{plan.model.target}'. {reasons} "
-                "Leave a rare class out with --keep."
-            )
-    for analysis in analyses:
-        stage = analysis.stage(**analysis.inputs)
-        with concerning(analysis.title):
-            stage.neighborhoods().locate(space, np.ones(len(space), bool))
-        stage.check(next(plan for plan in plans if plan.model == analysis.model).samples)
-    for warning in dict.fromkeys(each for plan in plans for each in plan.warnings):
-        logger.warning("sub-%s: %s", participant.label, warning)
-
-
-def _check_outputs(
-    entities: dict, space: str, analyses: list[Analysis], settings: Settings
-) -> None:
-    existing = find(as_results(list_files(settings.output_dir, entities["sub"])), entities)
-    for each in label_models(analyses):
-        trials = find(existing, {"desc": each.label, "suffix": "trials"})
-        protect(trials, model_record(each.model, settings, space), settings)
-    for each in analyses:
-        for statistic in each.statistics:
-            results = find(existing, {"desc": each.label, "stat": statistic, "suffix": each.suffix})
-            protect(results, each.record(settings, space), settings)

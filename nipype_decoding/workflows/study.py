@@ -1,81 +1,76 @@
 """A whole study's workflow, for any pipeline."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import logging
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from nipype.pipeline.engine import Workflow
 
 from nipype_decoding.core.errors import InputError, concerning
-from nipype_decoding.interfaces import MeanActivation
 from nipype_decoding.io.derivatives import check_output_dir
 from nipype_decoding.io.layout import find_fmriprep, list_participants
 from nipype_decoding.settings import Settings
 from nipype_decoding.workflows.analyses import Analysis
-from nipype_decoding.workflows.group import GroupGraph
+from nipype_decoding.workflows.checks import check_participant, describe
+from nipype_decoding.workflows.execution import StudyWorkflow
+from nipype_decoding.workflows.group import GroupGraph, power_warnings
 from nipype_decoding.workflows.participant import init_participant_wf
+from nipype_decoding.workflows.recipes import permuted
+
+logger = logging.getLogger("nipype_decoding")
 
 
 class Pipeline(NamedTuple):
     """The analyses of each participant, and what the group adds to testing them against chance."""
 
     analyses: Callable[[Settings], list[Analysis]]
-    extend_group: Callable[[GroupGraph, list[Analysis]], None] | None = None
+    extend_group: Callable[[GroupGraph], None] | None = None
+
+    def build(self, settings: Settings) -> Iterator[Workflow | InputError]:
+        """The group's graph; or each participant's, or what is wrong with their input.
+
+        This reads tables and headers, and writes nothing.
+        """
+        check_output(settings)
+        analyses = self.analyses(settings)
+        if settings.level == "group":
+            graph = GroupGraph(settings, analyses)
+            graph.test_all()
+            if self.extend_group:
+                self.extend_group(graph)
+            yield graph.report()
+            return
+        analyses += filter(None, [permuted(each, settings) for each in analyses])
+        everyone = list_participants(find_fmriprep(settings.bids_dir, settings.fmriprep_dir))
+        for warning in power_warnings(len(everyone), settings) if len(everyone) > 1 else ():
+            logger.warning("%s", warning)
+        for label in settings.participant_labels or everyone:
+            try:
+                with concerning(f"sub-{label}"):
+                    checked = check_participant(settings, label, analyses)
+                    workflow = init_participant_wf(settings, checked, analyses)
+            except InputError as error:
+                yield error
+                continue
+            if settings.dry_run:
+                logger.info("%s", describe(checked, analyses, settings.num_threads or 1))
+            yield workflow
+
+    def workflow(self, settings: Settings, name: str) -> Workflow:
+        """One workflow for all. Every participant's problems are raised together."""
+        parts = list(self.build(settings))
+        if problems := [str(part) for part in parts if isinstance(part, InputError)]:
+            raise InputError("\n".join(problems))
+        return StudyWorkflow(name, settings.work_path, parts)
 
 
-def init_study_wf(
-    pipeline: Pipeline,
-    settings: Settings,
-    name: str,
-    skip: Callable[[InputError], None] | None = None,
-) -> Workflow:
-    """Build one level of a study. This reads tables and headers, and writes nothing.
-
-    Participants with bad input are passed to `skip` and left out. Without it, their problems are
-    raised together.
-    """
-    if Path(settings.output_dir).resolve() == Path(settings.bids_dir).resolve():
-        raise InputError("The output folder is the BIDS dataset itself. Give a folder of its own.")
-    check_output_dir(Path(settings.output_dir))
-    analyses = pipeline.analyses(settings)
-    workflow = Workflow(name, base_dir=str(settings.work_path))
-    workflow.config["execution"] = {
-        "remove_unnecessary_outputs": False,
-        "crashfile_format": "txt",
-        "crashdump_dir": str(settings.work_path / "crashes"),
-        "poll_sleep_duration": 0.05,
-    }
-    if settings.level == "group":
-        workflow.add_nodes([_init_group_wf(pipeline, settings, analyses)])
-        return workflow
-    problems: list[InputError] = []
-    for label in _participants(settings):
-        try:
-            with concerning(f"sub-{label}"):
-                workflow.add_nodes([init_participant_wf(settings, label, analyses)])
-        except InputError as error:
-            (skip or problems.append)(error)
-    if problems:
-        raise InputError("\n".join(map(str, problems)))
-    return workflow
-
-
-def _participants(settings: Settings) -> list[str]:
-    folder = find_fmriprep(settings.bids_dir, settings.fmriprep_dir)
-    if folder.resolve() == Path(settings.output_dir).resolve():
-        raise InputError("The output folder is fMRIPrep's. Give a folder of its own.")
-    return list(settings.participant_labels or list_participants(folder))
-
-
-def _init_group_wf(pipeline: Pipeline, settings: Settings, analyses: list[Analysis]) -> Workflow:
-    everyone = []
-    with suppress(InputError):  # The group level needs no fMRIPrep folder; it only names absentees.
-        everyone = _participants(settings)
-    graph = GroupGraph(settings, everyone)
-    tested = [analysis for analysis in analyses if analysis.stage is not MeanActivation]
-    for analysis in tested:
-        graph.test(analysis)
-    if pipeline.extend_group:
-        pipeline.extend_group(graph, tested)
-    return graph.report(tested)
+def check_output(settings: Settings) -> None:
+    """Refuse an output folder that holds inputs."""
+    output = Path(settings.output_dir).resolve()
+    fmriprep_dir = settings.fmriprep_dir or Path(settings.bids_dir, "derivatives", "fmriprep")
+    if output in (Path(settings.bids_dir).resolve(), Path(fmriprep_dir).resolve()):
+        raise InputError(
+            f"{settings.output_dir} holds the input. Give the results a folder of their own."
+        )
+    check_output_dir(output)

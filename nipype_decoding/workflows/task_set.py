@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nipype.pipeline.engine import Node, Workflow
+from nipype.pipeline.engine import Workflow
 
 from nipype_decoding.core.tables import FilePath
 from nipype_decoding.interfaces import SampleSites, TimeCourses
 from nipype_decoding.settings import Settings
-from nipype_decoding.workflows.analyses import (
-    Analysis,
+from nipype_decoding.workflows.analyses import Analysis
+from nipype_decoding.workflows.group import GroupGraph
+from nipype_decoding.workflows.recipes import (
     activation,
     decode_targets,
     regions,
     spheres,
+    with_controls,
 )
-from nipype_decoding.workflows.group import GroupGraph, as_files
-from nipype_decoding.workflows.study import Pipeline, init_study_wf
+from nipype_decoding.workflows.study import Pipeline
 
 
 def init_task_set_wf(
@@ -37,50 +38,57 @@ def init_task_set_wf(
     settings = Settings(
         bids_dir=bids_dir, output_dir=output_dir, targets=targets, pipeline="task-set", **options
     )
-    return init_study_wf(PIPELINE, settings, name)
+    return PIPELINE.workflow(settings, name)
 
 
 def _analyses(settings: Settings) -> list[Analysis]:
-    places = [spheres(settings), regions(settings)]
-    analyses = decode_targets(settings, places, n_bins=settings.n_bins, correct_only=True)
-    for each in [each for each in analyses if each.suffix == "regions"]:
-        analyses.append(activation(each, regions(settings)))
-        if "across" not in each.inputs:
-            sides = {"by": list(settings.by), "train": "bin", "test": "bin"}
-            analyses.append(each.variant("AcrossBins", "across time", **sides))
-    return analyses
+    main = decode_targets(
+        settings, [spheres(settings), regions(settings)], n_bins=settings.n_bins, correct_only=True
+    )
+    analyses = with_controls(settings, main)
+    analyses += [
+        activation(each) for each in analyses if each.suffix == "regions" and _has_courses(each)
+    ]
+    sides: dict[str, Any] = {"by": list(settings.by), "train": "bin", "test": "bin"}
+    return analyses + [
+        each.variant("AcrossBins", "across time", **sides)
+        for each in main
+        if each.suffix == "regions"
+    ]
 
 
-def _extend_group(graph: GroupGraph, analyses: list[Analysis]) -> None:
-    for each in (each for each in analyses if "train" not in each.inputs):
-        courses = TimeCourses(seed=graph.settings.seed)
-        sources: dict[str, tuple[Node, str]]
-        if each.suffix == "regions":
-            effects = activation(each, regions(graph.settings))
-            courses.inputs.in_files = as_files(graph.results(each))[0]
-            courses.inputs.effect_files = as_files(graph.results(effects))[0]
-            label, sources = each.label, {"test_file": (graph.test(each), "out_file")}
-        else:
-            sites = _sample_sites(graph, each)
-            label = f"{each.label}Sites"
+def _has_courses(analysis: Analysis) -> bool:
+    return not {"train", "cross", "pairwise"} & set(analysis.inputs)
+
+
+def _extend_group(graph: GroupGraph) -> None:
+    for each in filter(_has_courses, graph.analyses):
+        label, test = each.label, graph.test(each)
+        sources = (
+            graph.cohort(graph.results.of(each))
+            | graph.effects(each)
+            | {"test_file": (test, "out_file")}
+        )
+        if each.suffix == "statmap":
+            label += "Sites"
+            sites = graph.add(
+                SampleSites(),
+                label,
+                sources | {"test_samples_file": (test, "samples_file")},
+                test.mem_gb,
+            )
             sources = {"in_files": (sites, "out_files"), "effect_files": (sites, "effect_files")}
-        node = graph.add(courses, f"{label}_courses", **sources)
+        node = graph.add(TimeCourses(seed=graph.settings.seed), f"{label}_courses", sources)
         for suffix, port in {
             "timecourses": "time_courses_file",
             "latencies": "latencies_file",
         }.items():
             graph.save(
-                f"{label}_{suffix}", label, graph.metadata(each), suffix, in_file=(node, port)
+                label,
+                suffix,
+                graph.metadata(each, seed=graph.settings.seed),
+                {"in_file": (node, port)},
             )
-
-
-def _sample_sites(graph: GroupGraph, analysis: Analysis) -> Node:
-    sample, test = SampleSites(), graph.test(analysis)
-    sample.inputs.effect_files, sample.inputs.effect_samples_files = as_files(
-        graph.effects(analysis)
-    )
-    tested = {"test_file": (test, "out_file"), "test_samples_file": (test, "samples_file")}
-    return graph.add(sample, f"{analysis.label}_sites", **graph.normalized(analysis), **tested)
 
 
 PIPELINE = Pipeline(_analyses, _extend_group)

@@ -85,7 +85,7 @@ def test_no_duality_gap_where_libsvm_would_not_converge(scales):
         points = rng.standard_normal((n, n_features)) * np.logspace(*scales, n_features)
         signs, alpha = np.where(np.arange(n) % 3, 1.0, -1.0), np.empty(n)
         signed = points * signs[:, None]
-        bias = solve_one(signed @ signed.T, signs, 1.0, True, alpha)
+        bias = solve_one(signed @ signed.T, signs, 1.0, True, alpha, np.empty(n))
         weights = alpha @ signed
         primal = weights @ weights / 2 + np.maximum(0, 1 - signs * (points @ weights + bias)).sum()
         assert alpha.min() >= 0 and alpha.max() <= 1 and abs(alpha @ signs) < 1e-9

@@ -22,7 +22,9 @@ def rebuild(root, listing):
     names = [name[0] for name in names if name and "/func/" in name[0]]
     touch(root / "derivatives/fmriprep", names)
     for name in names:
-        if stem := re.match(r"(.*?)(_echo-\d)?_(desc-confounds|desc-hmc_boldref|bold_confounds)", name):
+        if stem := re.match(
+            r"(.*?)(_echo-\d)?_(desc-confounds|desc-hmc_boldref|bold_confounds)", name
+        ):
             padded = re.sub(r"run-(\d)(?!\d)", r"run-0\1", stem[1])
             touch(root, [f"{padded}_events.tsv"])
             (root / f"{padded}_bold.json").write_text('{"RepetitionTime": 2}')

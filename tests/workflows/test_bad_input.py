@@ -62,7 +62,7 @@ FAULTS = {
     "one class": (edit_all_events(lambda t: t.assign(rule="A")), "only the class 'A'"),
     "rare class": (
         edit("events.tsv", lambda t: t.replace({"rule": {"B": "b"}})),
-        "no trial of rule 'b'",
+        "no trial of rule 'B'",
     ),
     "one run": (remove("*run-0[23]*"), "only one run"),
     "singular design": (edit("events.tsv", same_onsets), "singular: 'A', 'B'"),
@@ -72,8 +72,8 @@ FAULTS = {
         edit("events.tsv", lambda t: t.assign(onset=t["onset"].astype(float) * 1000)),
         "milliseconds",
     ),
-    "decimal commas": (
-        edit("events.tsv", lambda t: t.assign(duration="1,5")),
+    "ambiguous commas": (
+        edit("events.tsv", lambda t: t.assign(duration="1,500")),
         "row 2, column 'duration'",
     ),
     "truncated": (truncate, "preproc_bold.nii.gz is truncated"),
@@ -126,5 +126,5 @@ def test_inputs_are_never_written_to(study, capsys):
     before = sorted(study.rglob("*"))
     for output in (study, study / "derivatives/fmriprep"):
         assert run_command(study, output, "participant", *OPTIONS) == 1
-        assert "folder of its own" in capsys.readouterr().err
+        assert "folder of their own" in capsys.readouterr().err
     assert sorted(study.rglob("*")) == before

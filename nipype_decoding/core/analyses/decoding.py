@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from math import prod
 from typing import Any
@@ -9,8 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nipype_decoding.core.analyses import measures
-from nipype_decoding.core.analyses.measures import Measure
+from nipype_decoding.core.analyses.measures import MEASURES, Measure, decision, similarity
 from nipype_decoding.core.classifiers import make_classifier
 from nipype_decoding.core.engine import place, walk
 from nipype_decoding.core.errors import InputError, listing
@@ -19,7 +19,7 @@ from nipype_decoding.core.patterns import Patterns
 from nipype_decoding.core.splits import LeaveOut, Partition
 from nipype_decoding.core.tables import column
 
-_EVERYWHERE, _BY_RUN = WholeBrain(), LeaveOut("run")
+EVERYWHERE, BY_RUN = WholeBrain(), LeaveOut("run")
 MAX_CUE_PAIRINGS = 256
 
 
@@ -27,10 +27,12 @@ def decode(
     patterns: Patterns,
     target: str,
     *,
-    over: Neighborhoods = _EVERYWHERE,
-    splits: LeaveOut = _BY_RUN,
+    over: Neighborhoods = EVERYWHERE,
+    splits: LeaveOut = BY_RUN,
     center: bool = True,
     estimator: Any = None,
+    measures: Sequence[str] = ("accuracy",),
+    behavior: pd.DataFrame | None = None,
     num_threads: int | None = None,
     progress: bool | None = None,
 ) -> Patterns:
@@ -51,6 +53,10 @@ def decode(
         numbers of trials. Without it the default classifier is ``SVC(kernel="linear", C=1)``.
     estimator
         Any scikit-learn classifier, in place of the compiled linear SVM.
+    measures
+        Any of ``accuracy``, ``auc``, ``confusion`` and ``similarity``, from the same fits.
+    behavior
+        For ``similarity``: the participant's confusion matrices, from `confusion_matrices`.
     num_threads
         By default, all that the process may use. Results do not depend on it.
     progress
@@ -59,20 +65,23 @@ def decode(
     Returns
     -------
     Patterns
-        Maps x locations of balanced accuracy, as a fraction; NaN where nothing was computed.
+        Maps x locations of each measure, named under ``statistic``; NaN where nothing was computed.
+        Accuracy is balanced, and a fraction.
     """
     partitions = splits.partitions(patterns.samples, target, center)
-    return cross_validate(
-        patterns, partitions, [measures.accuracy], over, estimator, num_threads, progress
-    )
+    known = MEASURES | ({} if behavior is None else {"similarity": partial(similarity, behavior)})
+    if not measures or set(measures) - set(known):
+        raise InputError(f"measures takes {listing(MEASURES)} and, with behavior=, 'similarity'.")
+    wanted = [known[name] for name in measures]
+    return cross_validate(patterns, partitions, wanted, over, estimator, num_threads, progress)
 
 
 def decision_values(
     patterns: Patterns,
     target: str,
     *,
-    over: Neighborhoods = _EVERYWHERE,
-    splits: LeaveOut = _BY_RUN,
+    over: Neighborhoods = EVERYWHERE,
+    splits: LeaveOut = BY_RUN,
     center: bool = True,
     estimator: Any = None,
     num_threads: int | None = None,
@@ -83,11 +92,11 @@ def decision_values(
     Values above zero favor the class named under ``positive``.
     """
     partitions = splits.partitions(patterns.samples, target, center)
-    return cross_validate(patterns, partitions, [measures.decision], over, estimator, num_threads)
+    return cross_validate(patterns, partitions, [decision], over, estimator, num_threads)
 
 
 def decode_across(
-    patterns: Patterns, target: str, cue: str, *, splits: LeaveOut = _BY_RUN, **options: Any
+    patterns: Patterns, target: str, cue: str, *, splits: LeaveOut = BY_RUN, **options: Any
 ) -> Patterns:
     """Decode classes that have several cues each, testing on cues that did not train.
 
@@ -98,6 +107,11 @@ def decode_across(
         decode(patterns, target, splits=each, **options)
         for each in cue_splits(patterns.samples, target, cue, splits)
     ]
+    return average_pairings(results, cue)
+
+
+def average_pairings(results: Sequence[Patterns], cue: str) -> Patterns:
+    """The mean of the results of `cue_splits`."""
     maps = results[0].samples.drop(columns=[f"train_{cue}", f"test_{cue}"])
     return Patterns(sum(each.values for each in results) / len(results), maps, results[0].space)
 
@@ -128,19 +142,19 @@ def cross_validate(
     estimator: Any = None,
     num_threads: int | None = None,
     progress: bool | None = None,
+    distances: bool = False,
 ) -> Patterns:
     """Fit every fold in every neighborhood, and compute the `wanted` measures of the decisions."""
-    values, layout = place(patterns, over)
-    classifiers = [make_classifier(values, partition, estimator) for partition in partitions]
-    scorers = [[make(partition) for make in wanted] for partition in partitions]
+    values, layout = place(patterns, over, partitions[0].n_lags)
+    classifiers = [make_classifier(values, each, estimator, distances) for each in partitions]
+    scorers = [[make(partition) for partition in partitions] for make in wanted]
     maps = pd.concat([each.maps for group in scorers for each in group], ignore_index=True)
+    needs_decisions = any(group[0].needs_decisions for group in scorers)
 
     def measure(block: Block) -> np.ndarray:
-        rows = []
-        for classifier, group in zip(classifiers, scorers, strict=True):
-            held_out = classifier.held_out(block, any(each.needs_decisions for each in group))
-            rows += [each.compute(*held_out) for each in group]
-        return np.vstack(rows)
+        held_out = [classifier.held_out(block, needs_decisions) for classifier in classifiers]
+        pairs = (pair for group in scorers for pair in zip(group, held_out, strict=True))
+        return np.vstack([scorer.compute(*outcome) for scorer, outcome in pairs])
 
     block_size = min(classifier.block_size for classifier in classifiers)
     scores = walk(layout, measure, len(maps), block_size, num_threads, progress)

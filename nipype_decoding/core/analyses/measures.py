@@ -7,8 +7,13 @@ import numpy as np
 import pandas as pd
 
 from nipype_decoding.core.classifiers import class_pairs
-from nipype_decoding.core.kernels.scoring import tally
+from nipype_decoding.core.errors import InputError, listing
+from nipype_decoding.core.kernels.scoring import count_below, tally
+from nipype_decoding.core.patterns import group_rows, matching
 from nipype_decoding.core.splits import Partition
+from nipype_decoding.core.tables import numbers
+
+_LARGEST_R = 0.999  # Two perfect confusion matrices would have an infinite Fisher z.
 
 
 class Measure(NamedTuple):
@@ -21,32 +26,106 @@ class Measure(NamedTuple):
 
 def held_out_samples(partition: Partition) -> pd.DataFrame:
     """One row per test: its ``fold``, ``map`` and ``label``."""
-    sizes = [len(fold.test) for fold in partition.folds]
-    maps = np.concatenate([fold.maps for fold in partition.folds])
-    folds = np.repeat(np.arange(len(sizes)), sizes)
-    return pd.DataFrame({"fold": folds, "map": maps, "label": partition.labels[partition.tests]})
-
-
-def _recall_weights(tests: pd.DataFrame, n_classes: int) -> np.ndarray:
-    """Weights that average within each fold and class, then over the folds that have the class."""
-    cells = tests["map"].to_numpy() * n_classes + tests["label"].to_numpy()
-    _, first, inverse, counts = np.unique(
-        cells * len(tests) + tests["fold"].to_numpy(), True, True, True
+    folds = partition.folds
+    return pd.DataFrame(
+        {
+            "fold": np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds]),
+            "map": np.concatenate([fold.maps for fold in folds]),
+            "label": np.concatenate([fold.labels[fold.test] for fold in folds]),
+        }
     )
-    return 1 / (counts[inverse] * np.bincount(cells[first])[cells])
+
+
+def _recall_weights(partition: Partition) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each test's map, label and weight. Weights average within each fold and class, and then over
+    the folds that have the class."""
+    folds, maps, labels = held_out_samples(partition).to_numpy().T
+    cells = maps * len(partition.classes) + labels
+    _, first, inverse, counts = np.unique(cells * len(folds) + folds, True, True, True)
+    return maps, labels, 1 / (counts[inverse] * np.bincount(cells[first])[cells])
+
+
+def _tallied(maps: pd.DataFrame, entries: np.ndarray, weights: np.ndarray) -> Measure:
+    entries = np.ascontiguousarray(entries)
+    # Rounding makes equal counts equal, whatever the order in which they were summed.
+    return Measure(
+        maps, lambda predicted, _: tally(predicted, entries, weights, len(maps)).round(14)
+    )
 
 
 def accuracy(partition: Partition) -> Measure:
     """Balanced accuracy: the mean of the classes' recalls."""
-    tests, n_classes = held_out_samples(partition), len(partition.classes)
-    weights = _recall_weights(tests, n_classes) / n_classes
-    labels, maps = tests["label"].to_numpy(copy=True), tests["map"].to_numpy(copy=True)
+    (maps, labels, weights), n_classes = _recall_weights(partition), len(partition.classes)
+    table = partition.maps.assign(statistic="accuracy", chance=1 / n_classes)
+    return _tallied(table, np.c_[np.arange(len(maps)), labels, maps], weights / n_classes)
+
+
+def confusion(partition: Partition) -> Measure:
+    """The share of each ``class`` that is ``predicted`` as each class."""
+    (maps, labels, weights), n = _recall_weights(partition), len(partition.classes)
+    tests, predicted = np.divmod(np.arange(len(maps) * n), n)
+    cells = pd.MultiIndex.from_product([partition.classes] * 2, names=["class", "predicted"])
+    table = partition.maps.assign(statistic="confusion", chance=1 / n)
+    table = table.merge(cells.to_frame(index=False), how="cross")
+    entries = np.c_[tests, predicted, (maps[tests] * n + labels[tests]) * n + predicted]
+    return _tallied(table, entries, weights[tests])
+
+
+def similarity(behavior: pd.DataFrame, partition: Partition) -> Measure:
+    """Fisher z of the correlation between the classifier's confusion matrix and the participant's
+    (Walther et al. 2009). `behavior` has ``class``, ``predicted``, ``confusion`` and set columns."""
+    own, theirs = confusion(partition), []
+    cells = [(str(a), str(b)) for a in partition.classes for b in partition.classes]
+    for labels in partition.maps.to_dict("records") or [{}]:
+        rows = behavior[matching(behavior, {k: v for k, v in labels.items() if k in behavior})]
+        keys = rows[["class", "predicted"]].astype(str).itertuples(index=False, name=None)
+        shares = dict(zip(keys, numbers(rows, "confusion"), strict=True))
+        if len(shares) < len(rows) or set(cells) - set(shares):
+            raise InputError(
+                f"behavior needs one row per set and pair of {listing(partition.classes)}."
+            )
+        theirs.append([shares[cell] for cell in cells])
+    weights = unit_length(np.array(theirs), axis=1)
 
     def compute(predicted: np.ndarray, decisions: np.ndarray) -> np.ndarray:
-        # Rounding makes equal counts equal, whatever the order in which they were summed.
-        return tally(predicted, labels, maps, weights, len(partition.maps)).round(14)
+        matrices = own.compute(predicted, decisions).reshape(*weights.shape, -1)
+        r = np.einsum("mc,mcl->ml", weights, unit_length(matrices, axis=1))
+        return np.arctanh(np.clip(r, -_LARGEST_R, _LARGEST_R))
 
-    return Measure(partition.maps.assign(statistic="accuracy", chance=1 / n_classes), compute)
+    return Measure(partition.maps.assign(statistic="similarity", chance=0.0), compute)
+
+
+def unit_length(values: np.ndarray, axis: int) -> np.ndarray:
+    """Center and scale, so that a product is a correlation. A constant correlates at 0."""
+    centered = values - values.mean(axis, keepdims=True)
+    lengths = np.sqrt((centered**2).sum(axis, keepdims=True))
+    return centered / np.where(lengths > 1e-9, lengths, np.inf)
+
+
+def auc(partition: Partition) -> Measure:
+    """Area under the ROC curve within each fold, averaged over folds and pairs of classes."""
+    tests, cells = held_out_samples(partition), []
+    labels = tests["label"].to_numpy()
+    for rows in group_rows(tests, ["fold", "map"]):
+        for pair, classes in enumerate(class_pairs(len(partition.classes))):
+            negatives, positives = (rows[labels[rows] == each] for each in classes)
+            if len(negatives) and len(positives):
+                cells.append((tests["map"].iloc[rows[0]], pair, positives, negatives))
+    counts = np.bincount([cell[0] for cell in cells], minlength=len(partition.maps))
+    if not counts.all():
+        raise InputError("AUC needs held-out groups that hold more than one class.")
+
+    def compute(predicted: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+        totals = np.zeros((len(counts), predicted[:, 0].size))
+        for row, pair, positives, negatives in cells:
+            totals[row] += count_below(decisions, pair, positives, negatives).mean(axis=0) / len(
+                negatives
+            )
+        return (totals / counts[:, None]).round(14)
+
+    return Measure(
+        partition.maps.assign(statistic="auc", chance=0.5), compute, needs_decisions=True
+    )
 
 
 def decision(partition: Partition) -> Measure:
@@ -63,3 +142,10 @@ def decision(partition: Partition) -> Measure:
         return decisions.transpose(1, 2, 0, 3).reshape(len(maps), -1)
 
     return Measure(maps, compute, needs_decisions=True)
+
+
+MEASURES: dict[str, Callable[[Partition], Measure]] = {
+    "accuracy": accuracy,
+    "auc": auc,
+    "confusion": confusion,
+}

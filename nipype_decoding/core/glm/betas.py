@@ -34,42 +34,69 @@ def estimate_betas(
 ) -> list[Estimates]:
     """Fit every plan, reading each run once.
 
-    With `normalize`, betas are divided by their voxel's residual standard deviation in their run.
-    Voxels that are constant or missing in any run are dropped.
+    With `normalize`, betas are divided by their voxel's residual standard deviation in their run,
+    and exemplars become fixed-effects t-values. Voxels that are constant or missing in any run are
+    dropped.
     """
+    pooled = any(plan.model.samples == "exemplar" for plan in plans)
 
     def fit(run: int) -> dict[int, Fit]:
-        wanted = [i for i, plan in enumerate(plans) if plan.kept[run].any()]
+        wanted = [i for i, plan in enumerate(plans) if (plan.rows[run] >= 0).any()]
         if not wanted:
             return {}
-        designs = [plans[i].designs[run] for i in wanted]
-        fits = fit_run(space.read(images[run]), designs, noise_model)
+        fits = fit_run(
+            space.read(images[run]), [plans[i].designs[run] for i in wanted], noise_model, pooled
+        )
         if np.isnan(fits[0].noise_sd).all():
             raise InputError(f"{name_of(images[run])} is constant or missing throughout the mask.")
-        return {
-            i: Fit(
-                each.betas[plans[i].kept[run]].astype(np.float32), each.noise_sd.astype(np.float32)
-            )
-            for i, each in zip(wanted, fits, strict=True)
-        }
+        return dict(zip(wanted, fits, strict=True))
 
-    by_run = list(threaded_map(fit, range(len(images)), num_threads))
-    usable = np.all([each.noise_sd > 0 for fits in by_run for each in fits.values()], axis=0)
-    space, estimates = space.subset(usable), []
-    for i, plan in enumerate(plans):
-        own = [
-            Fit(*(part.compress(usable, -1) for part in fits.pop(i)))
-            for fits in by_run
-            if i in fits
-        ]
-        betas = Patterns(np.vstack([each.betas for each in own]), plan.samples, space)
-        effects = betas.average([*plan.model.sets, plan.model.target])
-        effects.samples = effects.samples.drop(columns=["n_trials"], errors="ignore")
-        effects.samples["statistic"] = "effect"
+    totals, usable = [_Total(plan, len(space)) for plan in plans], np.ones(len(space), bool)
+    for run, fits in enumerate(threaded_map(fit, range(len(images)), num_threads)):
+        for i, each in fits.items():
+            totals[i].add(run, each)
+            usable &= each.noise_sd > 0
+    return [totals.pop(0).finish(space, usable, normalize) for _ in plans]
+
+
+class _Total:
+    """One plan's estimates, gathered as the runs come in."""
+
+    def __init__(self, plan: Plan, n_voxels: int) -> None:
+        self.plan, self.pooled = plan, plan.model.samples == "exemplar"
+        self.betas = np.zeros((len(plan.samples), n_voxels), np.float32)
+        self.variances = np.zeros(
+            (len(plan.samples) if self.pooled else len(plan.rows), n_voxels), np.float32
+        )
+        self.counts = np.zeros((len(plan.samples), 1), np.float32)
+        self.variance_rows = np.arange(len(plan.samples))
+
+    def add(self, run: int, fit: Fit) -> None:
+        kept = self.plan.rows[run] >= 0
+        rows = self.plan.rows[run][kept]
+        self.betas[rows] += fit.betas[kept]
+        self.counts[rows] += 1
+        if self.pooled:
+            self.variances[rows] += fit.variances[kept]
+        else:
+            self.variances[run], self.variance_rows[rows] = fit.noise_sd**2, run
+
+    def finish(self, space: Volume, usable: np.ndarray, normalize: bool) -> Estimates:
+        model, variances = self.plan.model, self.variances.compress(usable, axis=1)
+        betas = Patterns(
+            self.betas.compress(usable, axis=1), self.plan.samples, space.subset(usable)
+        )
+        betas.values /= self.counts
+        effects = betas.average([*model.sets, model.target])
+        effects.samples = effects.samples.filter([*model.sets, "time", model.target]).assign(
+            statistic="effect"
+        )
         if normalize:
-            betas.values = np.vstack([each.betas / each.noise_sd for each in own])
-        estimates.append(Estimates(betas, effects))
-    return estimates
+            for values, count, row in zip(
+                betas.values, self.counts, self.variance_rows, strict=True
+            ):
+                values *= count / np.sqrt(variances[row])
+        return Estimates(betas, effects)
 
 
 def normalize_by_variance(betas: Patterns, variance: ImageLike) -> Patterns:

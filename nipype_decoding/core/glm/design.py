@@ -1,88 +1,158 @@
 """One run's design matrix, checked before any image is read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from nipype_decoding.core.errors import InputError, concerning, listing
 from nipype_decoding.core.glm import regressors
+from nipype_decoding.core.glm.linear import cleaned_frames, decompose, separate_fits
 from nipype_decoding.core.glm.model import Model, Run
-from nipype_decoding.core.glm.trials import UNLABELED, USED, label_trials
+from nipype_decoding.core.glm.trials import UNLABELED, USED, frame_offsets, label_trials
 from nipype_decoding.core.patterns import group_rows
 from nipype_decoding.core.tables import column, has_column
-
-_RANK_TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True)
 class Design:
-    """A design matrix whose first columns give one beta for each row of `samples`."""
+    """A design matrix, and how it gives one pattern for each row of `samples`."""
 
     matrix: pd.DataFrame
     samples: pd.DataFrame
-    roles: pd.Series
-    """What became of each event."""
+    trials: pd.DataFrame
+    """Every event, from `label_trials`."""
+    weights: np.ndarray
+    """Samples x columns of the matrix: the betas that each sample is, or rests on."""
+    readout: Callable[[float], np.ndarray] | np.ndarray | None = None
+    """Where samples are no betas of the matrix: samples x frames, or that per AR(1) coefficient."""
 
 
 def make_design(run: Run, model: Model, high_pass_s: float = 128.0) -> Design:
     """Regressors for the conditions, then other events, confounds, drift and a constant."""
     with concerning(run.source):
-        labels, roles = label_trials(run, model)
-    responses = _responses(run, model)
-    used = (roles == USED).to_numpy()
-    groups = group_rows(labels[used], model.conditions) if used.any() else []
-    samples = labels[used].iloc[[rows[0] for rows in groups]]
-    names = [", ".join(map(str, row)) for row in samples.to_numpy()]
-    samples = samples.assign(n_trials=[len(rows) for rows in groups])
+        trials = label_trials(run, model)
+    used = np.flatnonzero(trials["(role)"] == USED)
+    keys = [*model.by, model.target] if model.per_trial else model.conditions
+    groups = [used[rows] for rows in group_rows(trials.iloc[used], keys)] if len(used) else []
+    singles = [np.array([row]) for row in used]
+    modeled = singles if model.samples == "lsa" else groups
+    responses = _responses(run, model, trials)
+    names = [
+        ", ".join(map(str, row)) for row in trials[keys].to_numpy()[[rows[0] for rows in modeled]]
+    ]
+    if model.samples == "lsa":
+        names = [f"{name}, row {row}" for name, row in zip(names, trials.index[used], strict=True)]
+    nuisance = _nuisance(run, high_pass_s)
+    events = _event_columns(run, model, trials, responses, list(zip(names, modeled, strict=True)))
+    matrix = pd.concat([events, nuisance], axis="columns")
+
+    samples, n_bins = (
+        _samples(run, model, trials, singles if model.per_trial else groups),
+        responses.shape[2],
+    )
+    weights, readout = np.eye(len(modeled) * n_bins, matrix.shape[1]), None
+    if model.samples == "lss":
+        owner = np.zeros(len(trials), int)
+        for i, rows in enumerate(groups):
+            owner[rows] = i
+        own = owner[used, None] * n_bins + np.arange(n_bins)
+        weights = weights[own.ravel()]
+        return Design(
+            matrix,
+            samples,
+            trials,
+            weights,
+            partial(separate_fits, matrix.to_numpy(), responses[:, used], own),
+        )
+    if model.reads_volumes:
+        firsts, offsets = frame_offsets(run, model)
+        frames = (firsts[used, None, None] + offsets).reshape(
+            -1, offsets.shape[1] if model.samples == "window" else 1
+        )
+        weights, readout = (
+            np.zeros((len(frames), matrix.shape[1])),
+            cleaned_frames(nuisance.to_numpy(), frames),
+        )
+    return Design(matrix, samples, trials, weights, readout)
+
+
+def _samples(
+    run: Run, model: Model, trials: pd.DataFrame, groups: list[np.ndarray]
+) -> pd.DataFrame:
+    samples = trials.iloc[[rows[0] for rows in groups]]
+    if model.per_trial:
+        samples = samples[[*model.conditions, "response_time"]].assign(trial=samples.index)
+    else:
+        samples = samples[model.conditions].assign(n_trials=[len(rows) for rows in groups])
     samples.insert(0, "run", run.name)
+    width = frame_offsets(run, model)[1].shape[1] if model.reads_volumes else 1
     if model.n_bins:
         samples = samples.merge(pd.DataFrame({"bin": range(model.n_bins)}), how="cross")
-        samples["time"] = ((samples["bin"] + 0.5) * run.repetition_time).round(6)
-
-    events = dict(zip(names, (np.flatnonzero(used)[rows] for rows in groups), strict=True))
-    for role in sorted(set(roles) - {USED, UNLABELED}):
-        events[f"({role})"] = np.flatnonzero(roles == role)
-    labeled = _summed(responses, events)
-    others = _summed(responses, _unlabeled_kinds(run.events, roles))
-    n_frames = len(run.confounds)
-    # CompCor must go with fMRIPrep's own cosines, and two drift bases are nearly singular.
-    has_drift = any(str(name).startswith("cosine") for name in run.confounds)
-    drift = regressors.cosine_drift(n_frames, run.repetition_time, 0 if has_drift else high_pass_s)
-    parts = [
-        labeled,
-        _without_aliases(others, labeled),
-        run.confounds.reset_index(drop=True).astype(float),
-        pd.DataFrame(drift).add_prefix("drift "),
-        pd.DataFrame({"(constant)": np.ones(n_frames)}),
-    ]
-    return Design(pd.concat(parts, axis="columns"), samples.reset_index(drop=True), roles)
+        samples["time"] = ((samples["bin"] + width / 2) * run.repetition_time).round(6)
+    if model.samples in ("volumes", "spatiotemporal"):
+        name = "lag" if model.samples == "spatiotemporal" else "volume"
+        samples = samples.merge(pd.DataFrame({name: range(width)}), how="cross")
+    return samples.reset_index(drop=True)
 
 
-def _responses(run: Run, model: Model) -> np.ndarray:
+def _responses(run: Run, model: Model, trials: pd.DataFrame) -> np.ndarray:
     """Frames x events x bins, with one bin for the canonical response."""
     onsets, durations = run.events["onset"].to_numpy(), run.events["duration"].to_numpy()
+    times = trials["response_time"].where(
+        (trials["(role)"] != UNLABELED) & (model.rt_model == "modulating")
+    )
     if model.n_bins:
-        return regressors.fir(onsets, run.frame_times, run.repetition_time, model.n_bins)
-    return regressors.canonical(onsets, durations, run.frame_times)[:, :, None]
+        # Bins have no duration to stretch. A brief event's response grows with its length.
+        heights = (times / times.mean()).fillna(1).to_numpy()[:, None]
+        return heights * regressors.fir(onsets, run.frame_times, run.repetition_time, model.n_bins)
+    return regressors.canonical(onsets, np.where(times.isna(), durations, times), run.frame_times)[
+        :, :, None
+    ]
 
 
-def _summed(responses: np.ndarray, events: dict[str, np.ndarray]) -> pd.DataFrame:
+def _event_columns(
+    run: Run,
+    model: Model,
+    trials: pd.DataFrame,
+    responses: np.ndarray,
+    groups: list[tuple[str, np.ndarray]],
+) -> pd.DataFrame:
+    roles = trials["(role)"]
+    groups += [
+        (f"({role})", np.flatnonzero(roles == role))
+        for role in sorted(set(roles) - {USED, UNLABELED})
+    ]
+    labeled = _summed(responses, groups)
+    kinds = roles
+    for name in ("trial_type", model.within if model.samples == "exemplar" else None):
+        if name and has_column(run.events, name):
+            kinds = column(run.events, name).fillna(kinds)
+    kinds = kinds.astype(str).where(roles == UNLABELED)
+    others = _summed(
+        responses,
+        [
+            (f"(other: {kind})", np.flatnonzero(kinds == kind))
+            for kind in sorted(kinds.dropna().unique())
+        ],
+    )
+    parts = [labeled, _without_aliases(others, labeled)]
+    if model.rt_model == "additive":
+        times = trials["response_time"].where(roles == USED)
+        heights = (times - times.mean()).fillna(0).round(9).to_numpy()[:, None]
+        parts.append(_summed(responses * heights, [("(response time)", np.arange(len(trials)))]))
+    return pd.concat(parts, axis="columns")
+
+
+def _summed(responses: np.ndarray, groups: list[tuple[str, np.ndarray]]) -> pd.DataFrame:
     """One column per group of events and bin."""
     n_frames, _, n_bins = responses.shape
-    sums = [responses[:, rows].sum(axis=1) for rows in events.values()]
+    sums = [responses[:, rows].sum(axis=1) for _, rows in groups]
     bins = [f", bin {k}" for k in range(n_bins)] if n_bins > 1 else [""]
-    names = [name + each for name in events for each in bins]
+    names = [name + each for name, _ in groups for each in bins]
     return pd.DataFrame(np.hstack([np.empty((n_frames, 0)), *sums]), columns=names)
-
-
-def _unlabeled_kinds(events: pd.DataFrame, roles: pd.Series) -> dict[str, np.ndarray]:
-    kinds = column(events, "trial_type") if has_column(events, "trial_type") else roles
-    kinds = kinds.fillna(UNLABELED).astype(str).where(roles == UNLABELED)
-    return {
-        f"(other: {kind})": np.flatnonzero(kinds == kind)
-        for kind in sorted(kinds.dropna().unique())
-    }
 
 
 def _without_aliases(others: pd.DataFrame, labeled: pd.DataFrame) -> pd.DataFrame:
@@ -98,19 +168,21 @@ def _without_aliases(others: pd.DataFrame, labeled: pd.DataFrame) -> pd.DataFram
     return others.loc[:, np.linalg.norm(left, axis=0) > 1e-6 * np.linalg.norm(others, axis=0)]
 
 
-def decompose(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """An orthonormal basis of the design, the map from its coordinates to betas, and which betas
-    are estimable. Columns are scaled first, so that units do not decide the rank."""
-    norms = np.linalg.norm(matrix, axis=0)
-    norms[norms == 0] = 1
-    left, sizes, right = np.linalg.svd(matrix / norms, full_matrices=False)
-    rank = np.count_nonzero(sizes > _RANK_TOLERANCE * sizes[0])
-    estimable = (right[:rank] ** 2).sum(axis=0) > 1 - 1e-6
-    return left[:, :rank], right[:rank].T / sizes[:rank] / norms[:, None], estimable
+def _nuisance(run: Run, high_pass_s: float) -> pd.DataFrame:
+    # CompCor must go with fMRIPrep's own cosines, and two drift bases are nearly singular.
+    has_drift = any(str(name).startswith("cosine") for name in run.confounds)
+    drift = regressors.cosine_drift(
+        len(run.confounds), run.repetition_time, 0 if has_drift else high_pass_s
+    )
+    parts = [
+        run.confounds.reset_index(drop=True).astype(float),
+        pd.DataFrame(drift).add_prefix("drift "),
+    ]
+    return pd.concat(parts, axis="columns").assign(**{"(constant)": 1.0})
 
 
 def check_estimable(design: Design, wanted: np.ndarray) -> None:
-    """Refuse a design from which the `wanted` samples' betas cannot be told apart."""
+    """Refuse a design from which the `wanted` samples cannot be told apart."""
     n_frames, n_columns = design.matrix.shape
     if n_columns >= n_frames:
         raise InputError(
@@ -118,7 +190,7 @@ def check_estimable(design: Design, wanted: np.ndarray) -> None:
             f"({listing(design.matrix, 6)}). Use fewer conditions, bins or confounds."
         )
     estimable = decompose(design.matrix.to_numpy())[2]
-    if not estimable[: len(wanted)][wanted].all():
+    if design.weights[wanted][:, ~estimable].any():
         raise InputError(
             f"the design is singular: {listing(design.matrix.columns[~estimable], 20)} cannot be "
             "estimated separately. Conditions must not share all their onsets, and FIR bins need "

@@ -1,13 +1,15 @@
 """Least squares for several designs in one pass over a run's time series."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from nipype_decoding.core.glm.design import Design, decompose
+from nipype_decoding.core.glm.design import Design
+from nipype_decoding.core.glm.linear import decompose
 
 _VOXELS_PER_STEP = 1024
+_RHO_STEP = 0.02  # Where each coefficient needs a matrix of its own.
 
 
 class Fit(NamedTuple):
@@ -15,6 +17,9 @@ class Fit(NamedTuple):
 
     betas: np.ndarray
     noise_sd: np.ndarray
+    variances: np.ndarray
+    """Of the betas; without rows unless asked for."""
+    rho: np.ndarray
 
 
 class _Solver:
@@ -25,7 +30,7 @@ class _Solver:
     a diagonal matrix less a rank-one term, which Sherman and Morrison's formula inverts.
     """
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, with_variances: bool) -> None:
         basis, to_betas, _ = decompose(design.matrix.to_numpy())
         neighbors = np.zeros_like(basis)
         neighbors[1:] += basis[:-1]
@@ -33,19 +38,22 @@ class _Solver:
         lags, rotation = np.linalg.eigh(basis.T @ neighbors)
         self.projector = np.hstack([basis @ rotation, neighbors @ rotation]).T
         self.lags, self.last = lags[:, None], basis[-1] @ rotation
-        self.to_betas = to_betas[: len(design.samples)] @ rotation
+        self.to_betas = design.weights @ to_betas @ rotation
+        self.to_variances = self.to_betas if with_variances else self.to_betas[:0]
         self.n_frames, self.rank = basis.shape
 
     def solve(self, series: np.ndarray, squares: np.ndarray, lagged: np.ndarray | None) -> Fit:
         """`squares` is each series' product with itself, and `lagged` twice that with its shift."""
         projected = self.projector[: self.rank if lagged is None else None] @ series
-        coefficients = projected[: self.rank]
+        coefficients, rho = projected[: self.rank], np.zeros(len(squares))
         residual = squares - _dots(coefficients, coefficients)
+        spreads = (self.to_variances**2).sum(axis=1, keepdims=True)
         if lagged is not None:
             shifted = projected[self.rank :]
             covariance = lagged + _dots(coefficients, self.lags * coefficients - 2 * shifted)
-            rho = covariance / 2 / residual * self.n_frames / (self.n_frames - 1)
-            rho = np.clip(rho, -0.99, 0.99)
+            rho = np.clip(
+                covariance / 2 / residual * self.n_frames / (self.n_frames - 1), -0.99, 0.99
+            )
             right = (1 + rho**2) * coefficients - rho * shifted
             right -= np.outer(self.last, rho**2 * series[-1])
             inverse = 1 / (1 + rho**2 - self.lags * rho)
@@ -54,29 +62,61 @@ class _Solver:
             coefficients += inverse * np.outer(self.last, gain * (self.last @ coefficients))
             residual = (1 + rho**2) * squares - rho * lagged - (rho * series[-1]) ** 2
             residual -= _dots(right, coefficients)
-        noise_sd = np.sqrt(np.maximum(residual, 0) / (self.n_frames - self.rank))
-        return Fit(self.to_betas @ coefficients, noise_sd)
+            spreads = (
+                self.to_variances**2 @ inverse
+                + gain * (self.to_variances * self.last @ inverse) ** 2
+            )
+        noise = np.maximum(residual, 0) / (self.n_frames - self.rank)
+        return Fit(self.to_betas @ coefficients, np.sqrt(noise), spreads * noise, rho)
 
 
 def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->j", first, second)
 
 
-def fit_run(series: np.ndarray, designs: Sequence[Design], noise_model: str = "ar1") -> list[Fit]:
+def fit_run(
+    series: np.ndarray,
+    designs: Sequence[Design],
+    noise_model: str = "ar1",
+    with_variances: bool = False,
+) -> list[Fit]:
     """Fit each design to frames x voxels, by ordinary least squares ("ols") or with AR(1) noise."""
-    solvers, n_voxels = [_Solver(design) for design in designs], series.shape[1]
-    fits = [Fit(np.empty((len(each.samples), n_voxels)), np.empty(n_voxels)) for each in designs]
+    solvers, n_voxels = [_Solver(design, with_variances) for design in designs], series.shape[1]
+    shapes = [[each.to_betas.shape[:1], (), each.to_variances.shape[:1], ()] for each in solvers]
+    fits = [Fit(*(np.empty((*rows, n_voxels), series.dtype) for rows in own)) for own in shapes]
+    means, percent = np.empty((2, n_voxels))
     for first in range(0, n_voxels, _VOXELS_PER_STEP):
         part = slice(first, first + _VOXELS_PER_STEP)
         with np.errstate(divide="ignore", invalid="ignore"):
             centered = series[:, part].astype(float)
-            means = centered.mean(axis=0)
-            centered -= means
+            means[part] = centered.mean(axis=0)
+            centered -= means[part]
             squares = _dots(centered, centered)
             lagged = 2 * _dots(centered[1:], centered[:-1]) if noise_model == "ar1" else None
-            varies = squares > len(series) * (1e-12 * means) ** 2
-            percent = np.where(varies, 100 / np.maximum(means, 1), np.nan)
+            varies = squares > len(series) * (1e-12 * means[part]) ** 2
+            percent[part] = np.where(varies, 100 / np.maximum(means[part], 1), np.nan)
             for solver, fit in zip(solvers, fits, strict=True):
-                betas, noise_sd = solver.solve(centered, squares, lagged)
-                fit.betas[:, part], fit.noise_sd[part] = betas * percent, noise_sd * percent
+                solved = solver.solve(centered, squares, lagged)
+                for whole, values, power in zip(fit, solved, (1, 1, 2, 0), strict=True):
+                    whole[..., part] = values * percent[part] ** power
+    for design, fit in zip(designs, fits, strict=True):
+        if design.readout is not None:
+            _read_out(series, means, design.readout, fit)
+            fit.betas[:] *= percent
     return fits
+
+
+def _read_out(
+    series: np.ndarray,
+    means: np.ndarray,
+    readout: Callable[[float], np.ndarray] | np.ndarray,
+    fit: Fit,
+) -> None:
+    """Replace the betas with weighted sums of frames, voxels of like coefficient together."""
+    steps = np.rint(np.nan_to_num(fit.rho) / _RHO_STEP) * callable(readout)
+    for step in np.unique(steps):
+        weights = readout(step * _RHO_STEP) if callable(readout) else readout
+        voxels = np.flatnonzero(steps == step)
+        for part in np.array_split(voxels, -(-len(voxels) // _VOXELS_PER_STEP)):
+            with np.errstate(invalid="ignore"):
+                fit.betas[:, part] = weights @ (series.take(part, axis=1) - means[part])

@@ -7,11 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from nipype_decoding.core.errors import InputError, concerning, listing
+from nipype_decoding.core.analyses.behavior import compare_classes
+from nipype_decoding.core.choices import ALPHA
+from nipype_decoding.core.errors import InputError, concerning, listing, try_each
 from nipype_decoding.core.glm.design import Design, check_estimable, make_design
+from nipype_decoding.core.glm.inclusion import count_trials, describe_exclusions
 from nipype_decoding.core.glm.model import Model, Run
-from nipype_decoding.core.glm.trials import FILTERED, OUTSIDE, USED, correctness_column
-from nipype_decoding.core.patterns import group_rows, matching
+from nipype_decoding.core.glm.trials import FILTERED, MISSED, OUTSIDE, USED, correctness_column
+from nipype_decoding.core.patterns import matching
+from nipype_decoding.core.splits import assign_folds
 
 
 @dataclass(frozen=True)
@@ -20,49 +24,77 @@ class Plan:
 
     model: Model
     designs: list[Design]
-    kept: list[np.ndarray]
-    """For each run, which of its design's samples become betas."""
+    samples: pd.DataFrame
+    """The table of the patterns to come."""
+    rows: list[np.ndarray]
+    """For each run, the row of `samples` that each of its design's samples adds to, or -1."""
     trials: pd.DataFrame
     """Trials per run and condition. ``excluded`` gives the reason where they are not used."""
+    checks: pd.DataFrame
+    """Whether reaction times and errors differ between the classes."""
     notes: list[str]
     warnings: list[str]
 
-    @property
-    def samples(self) -> pd.DataFrame:
-        """The table of the betas to come."""
-        parts = [design.samples[kept] for design, kept in zip(self.designs, self.kept, strict=True)]
-        return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+    def require_samples(self) -> None:
+        """Refuse a plan from which the inclusion rules have left nothing."""
+        if self.samples.empty:
+            reasons = " ".join(describe_exclusions(self.trials, self.model))
+            raise InputError(f"{reasons} Check the labels, or leave a rare class out with --keep.")
 
 
 def plan_model(runs: Sequence[Run], model: Model, high_pass_s: float = 128.0) -> Plan:
-    """Build and check the designs. A run that lacks a class is dropped from the set concerned,
-    and so is the whole set when that leaves fewer than half of the runs, or fewer than two."""
-    if len(runs) < 2:
+    """Build and check the designs, and apply the inclusion rules."""
+    if len(runs) < 2 and model.samples != "exemplar":
         raise InputError(
             f"There is only one run ({runs[0].source}). Decoding holds out whole runs, so it "
             "needs two or more."
         )
-    if model.n_bins and np.ptp(times := [run.repetition_time for run in runs]) > 1e-4:
+    if (model.n_bins or model.reads_volumes) and np.ptp(
+        times := [run.repetition_time for run in runs]
+    ) > 1e-4:
         raise InputError(
-            f"FIR bins need one repetition time, but the runs have {listing(times)} s."
+            f"Bins and windows need one repetition time, but the runs have {listing(times)} s."
         )
-    designs = [make_design(run, model, high_pass_s) for run in runs]
-    trials = _count_trials(runs, designs, model)
-    used = trials.loc[trials["excluded"].isna(), ["run", *model.by]]
-    kept = [_rows_in(design.samples, used) for design in designs]
-    for run, design, wanted in zip(runs, designs, kept, strict=True):
-        if wanted.any():
-            with concerning(f"{run.source}, model of '{model.target}'"):
-                check_estimable(design, wanted)
-    warnings = []
-    for run, design in zip(runs, designs, strict=True):
-        name = Path(run.source).name
-        if count := (design.roles == OUTSIDE).sum():
-            warnings.append(f"{name}: {count} trials lie outside the run and give no sample.")
-        if count := run.events.attrs.get("duplicates"):
-            warnings.append(f"{name}: {count} duplicate rows were dropped.")
-    warnings += _exclusions(trials, model)
-    return Plan(model, designs, kept, trials, _notes(runs, designs, model), warnings)
+    designs = try_each(lambda run: make_design(run, model, high_pass_s), runs)
+    events = pd.concat(
+        [design.trials.assign(run=run.name) for run, design in zip(runs, designs, strict=True)],
+        ignore_index=True,
+    )
+    used = events[events["(role)"] == USED]
+    _check_classes(used, runs, model)
+    trials = count_trials(used, [run.name for run in runs], model)
+    allowed = trials.loc[trials["excluded"].isna(), ["run", *model.by]]
+    kept = [_rows_in(design.samples, allowed) for design in designs]
+
+    def check(i: int) -> None:
+        with concerning(f"{runs[i].source}, model of '{model.target}'"):
+            check_estimable(designs[i], kept[i])
+
+    try_each(check, (i for i, wanted in enumerate(kept) if wanted.any()))
+    samples, rows = _combine(designs, kept, used, model)
+    timed = events.assign(response_time=used["response_time"]).dropna(subset=model.conditions)
+    checks = compare_classes(timed, model.target, model.by)
+    warnings = [
+        *_run_warnings(runs, designs),
+        *describe_exclusions(trials, model),
+        *_rt_warnings(checks, model),
+    ]
+    return Plan(
+        model, designs, samples, rows, trials, checks, _notes(runs, events, model), warnings
+    )
+
+
+def _check_classes(used: pd.DataFrame, runs: Sequence[Run], model: Model) -> None:
+    with concerning(f"the events of '{model.target}', such as {runs[0].source}"):
+        if used.empty:
+            matching(pd.concat([run.events for run in runs]), dict(model.keep))
+            raise InputError("no trial is labeled, passes the filters and lies inside its run.")
+        if model.samples == "exemplar":
+            counts = used.groupby(model.within)[model.target].nunique()
+            if len(mixed := counts.index[counts > 1]):
+                raise InputError(
+                    f"the exemplars {listing(mixed)} have more than one class. Give each one."
+                )
 
 
 def _rows_in(samples: pd.DataFrame, allowed: pd.DataFrame) -> np.ndarray:
@@ -70,54 +102,57 @@ def _rows_in(samples: pd.DataFrame, allowed: pd.DataFrame) -> np.ndarray:
     return np.array([key in keys for key in samples[allowed.columns].itertuples(index=False)], bool)
 
 
-def _count_trials(runs: Sequence[Run], designs: Sequence[Design], model: Model) -> pd.DataFrame:
-    keys, classes = ["run", *model.conditions], model.conditions[len(model.by) :]
-    if not any(len(design.samples) for design in designs):
-        with concerning(f"the events of '{model.target}', such as {runs[0].source}"):
-            matching(pd.concat([run.events for run in runs]), dict(model.keep))
-            raise InputError("no trial is labeled, passes the filters and lies inside its run.")
-    found = pd.concat([design.samples for design in designs if len(design.samples)])
-    found = found.drop_duplicates(keys)[[*keys, "n_trials"]]
-    if found[model.target].nunique() < 2:
-        raise InputError(
-            f"Column '{model.target}' holds only the class {listing(found[model.target].unique())} "
-            f"in the trials used ({runs[0].source} and the other runs). Decoding needs two or more."
-        )
-    grid = pd.DataFrame({"run": [run.name for run in runs]})
-    for names in filter(None, (list(model.by), classes)):
-        grid = grid.merge(found[names].drop_duplicates().sort_values(names), how="cross")
-    trials = grid.merge(found, how="left").fillna({"n_trials": 0}).astype({"n_trials": int})
-    reasons = np.full(len(trials), None)
-    for rows in group_rows(trials, ["run", *model.by]):
-        reasons[rows] = _why_drop_run(trials.iloc[rows], classes[-1])
-    for rows in group_rows(trials, model.by):
-        usable = rows[pd.isna(reasons[rows])]
-        left = trials["run"].iloc[usable].nunique()
-        if left < max(2, len(runs) / 2):
-            reasons[usable] = f"only {left} of {len(runs)} runs are usable"
-    return trials.assign(excluded=reasons)
+def _combine(
+    designs: Sequence[Design], kept: Sequence[np.ndarray], used: pd.DataFrame, model: Model
+) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    parts = [design.samples[wanted] for design, wanted in zip(designs, kept, strict=True)]
+    samples = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+    positions = np.arange(len(samples))
+    if model.samples == "exemplar" and len(samples):
+        groups = samples.groupby([name for name in samples if name not in ("run", "n_trials")])
+        positions, samples = groups.ngroup().to_numpy(), groups["n_trials"].sum().reset_index()
+        times = used.groupby(model.conditions, as_index=False)["response_time"].median()
+        # In order of first showing, so that folds do not depend on how exemplars are spelled.
+        shown = used.drop_duplicates(model.within)
+        folds = dict(zip(shown[model.within], assign_folds(shown[model.target]), strict=True))
+        samples = samples.merge(times, how="left").assign(fold=samples[model.within].map(folds))
+    rows = [np.full(len(wanted), -1) for wanted in kept]
+    for own, wanted, part in zip(
+        rows, kept, np.split(positions, np.cumsum(list(map(sum, kept)))[:-1]), strict=True
+    ):
+        own[wanted] = part
+    return samples, rows
 
 
-def _why_drop_run(trials: pd.DataFrame, name: str) -> str | None:
-    missing = trials.loc[trials["n_trials"] == 0, name]
-    return f"no trial of {name} {listing(missing)}" if len(missing) else None
+def _run_warnings(runs: Sequence[Run], designs: Sequence[Design]) -> list[str]:
+    warnings = []
+    for run, design in zip(runs, designs, strict=True):
+        name = Path(run.source).name
+        if count := (design.trials["(role)"] == OUTSIDE).sum():
+            warnings.append(f"{name}: {count} trials lie outside the run and give no sample.")
+        if count := run.events.attrs.get("duplicates"):
+            warnings.append(f"{name}: {count} duplicate rows were dropped.")
+    return warnings
 
 
-def _exclusions(trials: pd.DataFrame, model: Model) -> list[str]:
-    dropped = trials.dropna(subset="excluded").drop_duplicates(["run", *model.by])
+def _rt_warnings(checks: pd.DataFrame, model: Model) -> list[str]:
+    if model.rt_model != "none" or model.target.startswith("split("):
+        return []
+    differing = checks[(checks["measure"] == "response_time") & (checks["p"] < ALPHA)]
     return [
-        f"Run {row['run']} is left out of '{model.target}'"
+        f"Reaction times differ between the classes of '{model.target}'"
         + "".join(f" at {name} '{row[name]}'" for name in model.by)
-        + f": {row['excluded']}."
-        for _, row in dropped.iterrows()
+        + f" (p = {row['p']:.2g}), which a classifier can exploit. See --rt-check."
+        for _, row in differing.drop_duplicates([*model.by, "measure"]).iterrows()
     ]
 
 
-def _notes(runs: Sequence[Run], designs: Sequence[Design], model: Model) -> list[str]:
-    roles = pd.concat([design.roles for design in designs]).value_counts()
+def _notes(runs: Sequence[Run], events: pd.DataFrame, model: Model) -> list[str]:
+    roles = events["(role)"].value_counts()
     notes = [f"{roles.get(USED, 0)} trials were modeled by class."]
-    if FILTERED in roles:
-        notes.append(f"{roles[FILTERED]} trials were filtered out and modeled as a nuisance.")
+    for role, cause in ((FILTERED, "were filtered out"), (MISSED, "had no response")):
+        if role in roles:
+            notes.append(f"{roles[role]} trials {cause} and were modeled as a nuisance.")
     if model.correct_only:
         names = sorted({correctness_column(run.events, model) for run in runs})
         if len(names) > 1:
@@ -128,5 +163,5 @@ def _notes(runs: Sequence[Run], designs: Sequence[Design], model: Model) -> list
         if names[0]:
             notes.append(f"Correct trials were told by the column '{names[0]}'.")
         elif not model.keep:
-            notes.append("No column marks errors, so all trials were used.")
+            notes.append("No trial was dropped as an error.")
     return notes

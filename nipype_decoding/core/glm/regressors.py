@@ -29,11 +29,15 @@ def _integral(lags: np.ndarray) -> np.ndarray:
     return (gammainc(6, lags) - _UNDERSHOOT * gammainc(16, lags)) / (1 - _UNDERSHOOT)
 
 
+def first_frames(onsets: np.ndarray, frame_times: np.ndarray, repetition_time: float) -> np.ndarray:
+    """The first frame sampled at or after each onset."""
+    tolerance = min(ONSET_TOLERANCE_S, repetition_time / 4)
+    return np.ceil((onsets - frame_times[0] - tolerance) / repetition_time).astype(int)
+
+
 def fir(onsets: np.ndarray, frame_times: np.ndarray, bin_s: float, n_bins: int) -> np.ndarray:
     """Frames x events x bins: bin k holds the frame sampled k to k + 1 bins after the onset."""
-    # One rounding per event, so that no bin is skipped or doubled.
-    first_frames = np.ceil((onsets - frame_times[0] - min(ONSET_TOLERANCE_S, bin_s / 4)) / bin_s)
-    lags = np.arange(len(frame_times))[:, None] - first_frames
+    lags = np.arange(len(frame_times))[:, None] - first_frames(onsets, frame_times, bin_s)
     return lags[:, :, None] == np.arange(n_bins)
 
 

@@ -23,15 +23,30 @@ class Cohort(NamedTuple):
     @property
     def effects(self) -> np.ndarray:
         """The values less their map's chance level."""
-        return self.values - self.maps["chance"].to_numpy()[:, None]
+        chance = self.maps["chance"].to_numpy()[:, None]
+        effects = self.values - chance
+        # Maps are stored in single precision, so what is this close to chance is chance.
+        effects[np.abs(effects) < 1e-6 * np.abs(chance)] = 0
+        return effects
+
+    def coverage(self, share: float | None = None) -> np.ndarray:
+        """Mark the maps x locations at which enough participants have a value."""
+        share = share or (1.0 if isinstance(self.space, Volume) else 0.5)
+        known = np.isfinite(self.values)
+        present = known.any(axis=2).sum(axis=0)[:, None]
+        enough = (known.sum(axis=0) >= np.maximum(2, share * present)) & (present >= len(known) / 2)
+        if not enough.any():
+            raise InputError(
+                "No location has a value in enough participants. Are they in one space?"
+            )
+        return enough
 
 
 def line_up(results: Sequence[Patterns], chance: float | None = None) -> Cohort:
     """Match maps by their labels, and locations by their place or name."""
     if len(results) < 2:
         raise InputError(f"A group needs two or more participants, and has {len(results)}.")
-    space, columns = _common_space([result.space for result in results])
-    maps, rows = _common_maps([result.samples for result in results])
+    maps, space, rows, columns = align(results)
     if chance is not None:
         maps = maps.assign(chance=chance)
     if "chance" not in maps or maps["chance"].isna().any():
@@ -46,12 +61,21 @@ def line_up(results: Sequence[Patterns], chance: float | None = None) -> Cohort:
     return Cohort(values, maps.reset_index(drop=True), space)
 
 
+def align(
+    results: Sequence[Patterns],
+) -> tuple[pd.DataFrame, Space, list[np.ndarray], list[np.ndarray]]:
+    """The maps and the space of all results together, and where each one's rows and columns go."""
+    space, columns = _common_space([result.space for result in results])
+    maps, rows = _common_maps([result.samples for result in results])
+    return maps, space, rows, columns
+
+
 def _common_maps(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[np.ndarray]]:
     every = pd.concat(tables, ignore_index=True)
     keys = [name for name in every if name not in _PERSONAL]
     if all(len(table) == 1 for table in tables):
         # Columns that differ for everyone only name the participant or the file.
-        keys = [name for name in keys if name in ("bin", "time") or not every[name].is_unique]
+        keys = [name for name in keys if name in ("bin", "time") or every[name].duplicated().any()]
     groups = sorted(group_rows(every, keys), key=min)
     position = np.empty(len(every), int)
     for i, members in enumerate(groups):
@@ -59,7 +83,10 @@ def _common_maps(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[np.
     rows = np.split(position, np.cumsum([len(table) for table in tables])[:-1])
     if any(len(set(own)) < len(own) for own in rows):
         raise InputError("A participant has two maps with the same labels. Give each its own.")
-    if not any(len(own) == len(groups) for own in rows):
+    times_differ = (
+        "bin" in every and "time" in every and every.groupby("bin")["time"].nunique().max() > 1
+    )
+    if times_differ or not any(len(members) > 1 for members in groups):
         raise InputError(
             f"The participants' maps do not match in their labels ({', '.join(keys)}). Do they "
             "differ in repetition time, bins or conditions?"

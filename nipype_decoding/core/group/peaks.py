@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+from nipype_decoding.core.choices import ALPHA
 from nipype_decoding.core.group.cohort import line_up
 from nipype_decoding.core.patterns import Patterns
 from nipype_decoding.core.spaces import Features, Volume
 
-ALPHA = 0.05
 MAX_SITES = 6
 
 
@@ -63,7 +63,5 @@ def sample_sites(
 def values_at(maps: Patterns, voxels: np.ndarray) -> np.ndarray:
     """Maps x the given voxels of their grid, NaN outside their mask."""
     assert isinstance(maps.space, Volume)
-    features = np.full(maps.space.mask.shape, -1)
-    features[maps.space.mask] = np.arange(len(maps.space))
-    chosen = features[tuple(voxels.T)]
+    chosen = maps.space.features_at(voxels)
     return np.where(chosen >= 0, maps.values[:, chosen], np.nan)

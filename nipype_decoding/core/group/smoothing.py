@@ -26,7 +26,7 @@ def smooth(maps: Patterns, fwhm_mm: float) -> Patterns:
         grid[mask] = values
         return gaussian_filter(grid, sigmas, mode="constant")[mask]
 
-    smoothed, full_weight = np.full(maps.values.shape, np.nan), blur(np.ones(len(maps.space)))
+    smoothed, full_weight = np.full_like(maps.values, np.nan), blur(np.ones(len(maps.space)))
     for values, result in zip(maps.values, smoothed, strict=True):
         known = np.isfinite(values)
         if known.any():

@@ -1,113 +1,213 @@
-"""Is the effect above chance in the group?"""
+"""Is there an effect in the group?"""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable
+from math import comb
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr
 
-from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.choices import (
+    ALPHA,
+    ALTERNATIVES,
+    FDR_METHODS,
+    GROUP_METHODS,
+    TWO_STEP_METHODS,
+)
+from nipype_decoding.core.errors import InputError, listing
+from nipype_decoding.core.group import resampling
 from nipype_decoding.core.group.cohort import Cohort, line_up
-from nipype_decoding.core.patterns import Patterns
+from nipype_decoding.core.group.ranks import adjust_fdr, signed_rank
+from nipype_decoding.core.group.resampling import Contrast
+from nipype_decoding.core.group.two_step import two_step_test
+from nipype_decoding.core.patterns import Patterns, group_rows, set_columns
 from nipype_decoding.core.spaces import Volume
-from nipype_decoding.core.threads import threaded_map
-
-MAX_PERMUTATIONS = 1_000_000
-_ROUNDING = 1e-6  # Maps are stored in single precision; less than this from chance is chance.
 
 
 def group_test(
-    results: Sequence[Patterns],
+    results: Iterable[Patterns],
     *,
     chance: float | None = None,
     method: str = "max-t",
+    alternative: str = "greater",
+    versus: Iterable[Patterns] | None = None,
+    paired: bool = False,
     n_permutations: int = 5000,
+    cluster_threshold_p: float = 0.001,
+    min_coverage: float | None = None,
     seed: int = 0,
     num_threads: int | None = None,
 ) -> Patterns:
-    """One-sided sign-flip test, corrected over all maps and locations (Nichols and Holmes 2002).
+    """Test participants' maps or regions, with a correction over all of them.
 
     Parameters
     ----------
     results
-        One `Patterns` per participant. A voxel is tested where everyone who has that map has a
-        value; a region, where at least half do.
+        One `Patterns` per participant. A map is tested if at least half of them have it.
     chance
         The value that means no effect. By default, the results' ``chance`` column.
+    method
+        ``max-t``, ``cluster-mass`` and ``tfce`` flip signs and control the family-wise error; on
+        regions all three are ``max-t``. ``t-fdr`` and ``signed-rank`` control the false discovery
+        rate within each set, over its bins. ``stelzer`` and ``prevalence`` need the ``null`` maps of
+        `permutation_test`, and read `results` one at a time.
+    alternative
+        ``greater``, ``less`` or ``two-sided``.
+    versus
+        Test the difference from these results: of the same participants in the same order if
+        `paired`, or else of another group.
     n_permutations
-        Where there are no more sign patterns than this, all are used and the test is exact.
+        Where no more than this exist, all are used and the test is exact.
+    cluster_threshold_p
+        The uncorrected p that forms clusters, for ``cluster-mass`` and ``stelzer``.
+    min_coverage
+        The share of participants who must have a value at a location: by default all for voxels
+        and half for regions. Two-sample and two-step tests always need all.
 
     Returns
     -------
     Patterns
-        Each map three times: ``statistic`` is ``t``, ``p`` (family-wise) and ``mean``.
+        Each map once per ``statistic``: the corrected ``p``, the ``mean``, and ``t`` or what else
+        the method gives. NaN where nothing was tested.
     """
-    if method != "max-t":
-        raise InputError(f"method must be 'max-t', not {method!r}.")
-    cohort = line_up(results, chance)
-    counts, tested = _coverage(cohort)
-    effects = np.nan_to_num(cohort.effects[:, tested])
-    effects[np.abs(effects) < _ROUNDING * np.abs(cohort.maps["chance"]).max()] = 0
-    flips = sign_flips(len(results), n_permutations, seed)
-    t, p = _max_t(effects, counts[tested], flips, num_threads)
-    maps = np.full((3, *tested.shape), np.nan)
-    maps[:, tested] = t, p, np.nanmean(cohort.values[:, tested], axis=0)
-    labels = cohort.maps.assign(
-        n_participants=counts.max(axis=1), n_permutations=len(flips), smallest_p=1 / len(flips)
+    if method not in GROUP_METHODS or alternative not in ALTERNATIVES:
+        raise InputError(
+            f"method takes {listing(GROUP_METHODS)}, and alternative {listing(ALTERNATIVES)}."
+        )
+    sign, two_sided = -1 if alternative == "less" else 1, alternative == "two-sided"
+    if method in TWO_STEP_METHODS:
+        if versus is not None or two_sided:
+            raise InputError(
+                f"'{method}' is a one-sided test of one group against its own permutations."
+            )
+        options = n_permutations, cluster_threshold_p, seed, num_threads
+        cohort, statistics, count = two_step_test(results, method, chance, sign, *options)
+        return _as_patterns(
+            cohort,
+            statistics | {"mean": _mean(cohort, np.isfinite(statistics["p"]))},
+            count,
+            1 / count,
+        )
+
+    cohort, n_first = _cohort(
+        list(results), None if versus is None else list(versus), paired, chance
     )
-    samples = pd.concat([labels.assign(statistic=name) for name in ("t", "p", "mean")])
-    return Patterns(maps.reshape(len(samples), -1), samples, cohort.space)
-
-
-def _coverage(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
-    """How many participants have each value, and where that is enough."""
-    known = np.isfinite(cohort.values)
-    share = 1.0 if isinstance(cohort.space, Volume) else 0.5
-    counts = known.sum(axis=0)
-    tested = counts >= np.maximum(2, share * known.any(axis=2).sum(axis=0))[:, None]
-    if not tested.any():
-        raise InputError("No location has a value in enough participants. Are they in one space?")
-    return counts, tested
-
-
-def sign_flips(n_participants: int, n_permutations: int, seed: int) -> np.ndarray:
-    """Flips x participants of +1 and -1, the first being no flip. All there are, where few."""
-    if not 1 <= n_permutations <= MAX_PERMUTATIONS:
-        raise InputError(f"n_permutations must be from 1 to {MAX_PERMUTATIONS:,}.")
-    if 2**n_participants <= n_permutations:
-        flipped = np.arange(2**n_participants)[:, None] >> np.arange(n_participants) & 1
+    if n_first and method == "signed-rank":
+        raise InputError(
+            "The signed-rank test needs one group or pairs. For two groups use 't-fdr'."
+        )
+    tested = cohort.coverage(1.0 if n_first else min_coverage)
+    effects = sign * cohort.effects[:, tested]
+    smallest = smallest_p(method, len(effects), n_permutations, two_sided, n_first)
+    if smallest > ALPHA:
+        warnings.warn(
+            f"With {len(effects)} participants no p can be below {smallest:.3g}.", stacklevel=2
+        )
+    drawn = (1 if method in FDR_METHODS else n_permutations), seed
+    contrast = (
+        resampling.two_sample(effects, n_first, *drawn)
+        if n_first
+        else resampling.one_sample(effects, *drawn)
+    )
+    values = {"t": sign * contrast.t()}
+    if method in FDR_METHODS:
+        values |= _fdr(effects, contrast, method, two_sided, cohort, tested)
     else:
-        flipped = np.random.default_rng(seed).integers(2, size=(n_permutations, n_participants))
-        flipped[0] = 0
-    return 1.0 - 2.0 * flipped
+        values |= _family_wise(
+            contrast, method, two_sided, cohort, tested, cluster_threshold_p, num_threads
+        )
+    statistics = {name: _spread(each, tested) for name, each in values.items()}
+    statistics["mean"] = _mean(cohort, tested, n_first)
+    return _as_patterns(cohort, statistics, len(contrast.weights), smallest)
 
 
-def _max_t(
-    effects: np.ndarray, counts: np.ndarray, flips: np.ndarray, num_threads: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Flips leave the sum of squares alone, so t rises with the sum of the scaled effects."""
-    norms = np.sqrt(counts * (effects**2).sum(axis=0))
-    scaled = effects / np.where(norms > 0, norms, 1)
-    step = max(64, 2**19 // len(flips))
-    jobs = [
-        columns[first : first + step]
-        for count in np.unique(counts)
-        for columns in [np.flatnonzero(counts == count)]
-        for first in range(0, len(columns), step)
+def smallest_p(
+    method: str, n_participants: int, n_permutations: int, two_sided: bool = False, n_first: int = 0
+) -> float:
+    """The lowest p-value that a test of this many participants can give."""
+    orders = comb(n_participants, n_first) if n_first else 2**n_participants
+    mirrored = two_sided and n_first in (0, n_participants / 2)
+    if method in FDR_METHODS:
+        return 0.0 if method == "t-fdr" else (1 + mirrored) / orders
+    if method in TWO_STEP_METHODS or orders > n_permutations:
+        return 1 / n_permutations
+    return (1 + mirrored) / orders
+
+
+def _cohort(
+    results: list[Patterns], versus: list[Patterns] | None, paired: bool, chance: float | None
+) -> tuple[Cohort, int]:
+    """The values to test, and the size of the first group where there are two."""
+    if versus is None:
+        return line_up(results, chance), 0
+    if min(len(results), len(versus)) < 2 or (paired and len(results) != len(versus)):
+        raise InputError(
+            f"There are {len(results)} results against {len(versus)}. Each side needs two or more, "
+            "and a paired test as many on both."
+        )
+    both, n = line_up([*results, *versus], 0.0), len(results)
+    return (both._replace(values=both.values[:n] - both.values[n:]), 0) if paired else (both, n)
+
+
+def _family_wise(
+    contrast: Contrast,
+    method: str,
+    two_sided: bool,
+    cohort: Cohort,
+    tested: np.ndarray,
+    threshold_p: float,
+    num_threads: int | None,
+) -> dict[str, np.ndarray]:
+    if method == "max-t" or not isinstance(cohort.space, Volume):
+        return {"p": resampling.max_t(contrast, two_sided, num_threads)}
+    neighbors = resampling.face_neighbors(cohort.space, tested)
+    scorer = resampling.tfce_scorer(neighbors)
+    if method == "cluster-mass":
+        scorer = resampling.mass_scorer(neighbors, contrast.degrees, threshold_p / (1 + two_sided))
+    scores, p = resampling.max_score(contrast, scorer, two_sided, num_threads)
+    return {"p": p, "score": scores}
+
+
+def _fdr(
+    effects: np.ndarray,
+    contrast: Contrast,
+    method: str,
+    two_sided: bool,
+    cohort: Cohort,
+    tested: np.ndarray,
+) -> dict[str, np.ndarray]:
+    tails = [
+        signed_rank(side * effects)
+        if method == "signed-rank"
+        else stdtr(contrast.degrees, -side * contrast.t())
+        for side in ((1, -1) if two_sided else (1,))
     ]
-
-    def largest(columns: np.ndarray) -> np.ndarray:
-        return _t_value((scaled[:, columns].T @ flips.T).max(axis=0), counts[columns[0]])
-
-    null = np.full(len(flips), -np.inf)
-    for maxima in threaded_map(largest, jobs, num_threads):
-        np.maximum(null, maxima, out=null)
-    sums = scaled.sum(axis=0)
-    # Accuracies are discrete, so ties are common, and they must count against the effect.
-    below = np.searchsorted(np.sort(null), _t_value(sums - _ROUNDING, counts))
-    return _t_value(sums, counts), 1 - below / len(flips)
+    uncorrected = np.minimum(1, len(tails) * np.min(tails, axis=0))
+    p, maps = np.empty(len(uncorrected)), np.nonzero(tested)[0]
+    for rows in group_rows(cohort.maps, set_columns(cohort.maps)):
+        family = np.isin(maps, rows)
+        p[family] = adjust_fdr(uncorrected[family])
+    return {"p": p, "pUncorrected": uncorrected}
 
 
-def _t_value(scaled_sum: np.ndarray, count: np.ndarray) -> np.ndarray:
-    spread = 1 - scaled_sum**2
-    with np.errstate(divide="ignore"):
-        return scaled_sum * np.sqrt((count - 1) / np.where(spread > 1e-14, spread, 0))
+def _spread(values: np.ndarray, tested: np.ndarray) -> np.ndarray:
+    maps = np.full(tested.shape, np.nan)
+    maps[tested] = values
+    return maps
+
+
+def _mean(cohort: Cohort, tested: np.ndarray, n_first: int = 0) -> np.ndarray:
+    values = cohort.values[:, tested]
+    if n_first:
+        return _spread(values[:n_first].mean(axis=0) - values[n_first:].mean(axis=0), tested)
+    return _spread(np.nanmean(values, axis=0), tested)
+
+
+def _as_patterns(
+    cohort: Cohort, statistics: dict[str, np.ndarray], count: int, smallest: float
+) -> Patterns:
+    present = np.isfinite(cohort.values).any(axis=2).sum(axis=0)
+    labels = cohort.maps.assign(n_participants=present, n_permutations=count, smallest_p=smallest)
+    samples = pd.concat([labels.assign(statistic=name) for name in statistics])
+    return Patterns(np.vstack(list(statistics.values())), samples, cohort.space)

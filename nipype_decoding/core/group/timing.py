@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from nipype_decoding.core.choices import ALPHA
 from nipype_decoding.core.group.cohort import line_up
-from nipype_decoding.core.group.peaks import ALPHA
 from nipype_decoding.core.patterns import Patterns, group_rows, set_columns
 from nipype_decoding.core.spaces import Features
 

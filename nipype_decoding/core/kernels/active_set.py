@@ -7,7 +7,7 @@ of Machine Learning Research 7:2237). A step costs one update of a Cholesky fact
 
 import numpy as np
 
-from nipype_decoding.core.kernels.compiler import kernel
+from nipype_decoding.core.kernels.compiler import inner, kernel
 from nipype_decoding.core.kernels.dual import TOLERANCE, certify, fill_gradient, mean_diagonal
 
 _RESTARTS = 8  # Each sheds the rounding that the updates have gathered.
@@ -15,14 +15,18 @@ _RESTARTS = 8  # Each sheds the rounding that the updates have gathered.
 
 @kernel
 def solve_one(
-    q: np.ndarray, signs: np.ndarray, bound: float, intercept: bool, alpha: np.ndarray
+    q: np.ndarray,
+    signs: np.ndarray,
+    bound: float,
+    intercept: bool,
+    alpha: np.ndarray,
+    gradient: np.ndarray,
 ) -> float:
-    """Fill `alpha` and return the intercept, or NaN if floating point cannot prove the optimum."""
+    """Fill `alpha` and `gradient`. Return the intercept, or NaN if rounding hides the optimum."""
     n = len(signs)
     scale = mean_diagonal(q, n)
-    gradient = np.full(n, -1.0)
     for i in range(n):
-        alpha[i] = 0.0
+        alpha[i], gradient[i] = 0.0, -1.0
     for _ in range(_RESTARTS):
         _descend(q, signs, bound, scale if intercept else 0.0, scale, alpha, gradient)
         fill_gradient(q, alpha, n, gradient)
@@ -82,13 +86,19 @@ def _descend(
                 direction[k] = (-way * (column[k] + solved[k] * shift) - known) / upper[k, k]
             step = abs(slope) / (pivot + mismatch * shift)
             direction[n_free], free[n_free] = way, entering
+            if lift > 0.0:  # Keep y'a = 0 to the last digit; restarts could not restore it.
+                drift, largest = way * y, 0
+                for k in range(n_free):
+                    drift += direction[k] * signs[free[k]]
+                    largest = k if abs(direction[k]) > abs(direction[largest]) else largest
+                direction[largest] -= drift * signs[free[largest]]
             for k in range(n_free + 1):
                 room = bound - alpha[free[k]] if direction[k] > 0.0 else alpha[free[k]]
                 if room < step * abs(direction[k]):
                     step, blocker = max(room, 0.0) / abs(direction[k]), k
             for k in range(n_free + 1):
                 alpha[free[k]] += step * direction[k]
-                _add(gradient, q[free[k]], step * direction[k])
+                _add(gradient[:n], q[free[k]], step * direction[k])
             bias += step * way * shift
 
         if blocker < 0:
@@ -108,7 +118,7 @@ def _descend(
             n_free -= 1
 
 
-@kernel
+@inner
 def _worst_violator(
     alpha: np.ndarray,
     gradient: np.ndarray,
@@ -129,7 +139,7 @@ def _worst_violator(
     return chosen if worst > 0.1 * TOLERANCE + 5e-16 * scale * total else -1
 
 
-@kernel
+@inner
 def _remove(upper: np.ndarray, solved: np.ndarray, free: np.ndarray, n: int, gone: int) -> None:
     """Take one column out of the factor, and rotate it back to a triangle."""
     for k in range(gone + 1):
@@ -149,13 +159,13 @@ def _remove(upper: np.ndarray, solved: np.ndarray, free: np.ndarray, n: int, gon
         solved[k], solved[k + 1] = cos * first + sin * second, cos * second - sin * first
 
 
-@kernel
+@inner
 def _add(target: np.ndarray, source: np.ndarray, weight: float) -> None:
     for i in range(len(target)):
         target[i] += weight * source[i]
 
 
-@kernel
+@inner
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for i in range(len(first)):

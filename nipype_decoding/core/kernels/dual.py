@@ -7,14 +7,14 @@ works on one problem, or on `WIDTH` of them in lanes.
 
 import numpy as np
 
-from nipype_decoding.core.kernels.compiler import kernel
+from nipype_decoding.core.kernels.compiler import inner
 from nipype_decoding.core.kernels.lanes import Lanes, get, like, maximum, minimum, put, where
 
 TOLERANCE = 1e-8
 """In units of the margin. libsvm's default is 1e-3."""
 
 
-@kernel
+@inner
 def mean_diagonal(q: np.ndarray, n: int) -> Lanes:
     """The size of Q's entries, or 1 where all are zero."""
     total = get(q, 0, 0)
@@ -23,17 +23,28 @@ def mean_diagonal(q: np.ndarray, n: int) -> Lanes:
     return where(total > 0.0, total / n, 1.0)
 
 
-@kernel
+@inner
 def fill_gradient(q: np.ndarray, alpha: np.ndarray, n: int, gradient: np.ndarray) -> None:
     """``Qa - 1``."""
     for i in range(n):
-        total = like(get(alpha, 0), -1.0)
-        for j in range(n):
-            total += get(q, i, j) * get(alpha, j)
-        put(gradient, i, total)
+        put(gradient, i, _row_times(q, i, alpha, n) - 1.0)
 
 
-@kernel
+@inner
+def _row_times(q: np.ndarray, i: int, alpha: np.ndarray, n: int) -> Lanes:
+    """Row i of Q times `alpha`, in four sums that need not wait for one another."""
+    s0 = s1 = s2 = s3 = like(get(alpha, 0), 0.0)
+    for j in range(0, n - 3, 4):
+        s0 += get(q, i, j) * get(alpha, j)
+        s1 += get(q, i, j + 1) * get(alpha, j + 1)
+        s2 += get(q, i, j + 2) * get(alpha, j + 2)
+        s3 += get(q, i, j + 3) * get(alpha, j + 3)
+    for j in range(n - n % 4, n):
+        s0 += get(q, i, j) * get(alpha, j)
+    return (s0 + s1) + (s2 + s3)
+
+
+@inner
 def certify(
     alpha: np.ndarray,
     gradient: np.ndarray,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nipype_decoding.core.kernels.compiler import kernel
+from nipype_decoding.core.kernels.compiler import inner
 from nipype_decoding.core.kernels.lanes import WIDTH, aligned_zeros, get, put
 
 _FEATURES_PER_PASS = 320  # A large region is summed in parts that stay in the cache.
@@ -16,7 +16,7 @@ def tile(values: np.ndarray) -> np.ndarray:
     return tiles
 
 
-@kernel
+@inner
 def fill_gram(tiles: np.ndarray, features: np.ndarray, gram: np.ndarray) -> None:
     """Sum the samples' products over `features` into the lower triangle of `gram`.
 

@@ -8,7 +8,7 @@ it could not certify to the solver that cannot.
 
 import numpy as np
 
-from nipype_decoding.core.kernels.compiler import kernel
+from nipype_decoding.core.kernels.compiler import inner
 from nipype_decoding.core.kernels.dual import TOLERANCE, certify, fill_gradient, mean_diagonal
 from nipype_decoding.core.kernels.lanes import (
     ALL_LANES,
@@ -24,11 +24,11 @@ from nipype_decoding.core.kernels.lanes import (
 
 _MAX_ROUNDS = 14
 _RIDGE = 1e-12  # Picks one solution where Q is singular. The certificate uses the true Q.
-SPARE_ROWS = 5
-"""Below the factor: two right-hand sides, and room to work on four rows at a time."""
+SPARE = 5
+"""Around the factor: two right-hand sides, and room to work on 4 x 4 entries at a time."""
 
 
-@kernel
+@inner
 def solve_lanes(
     q: np.ndarray,
     signs: np.ndarray,
@@ -65,7 +65,7 @@ def solve_lanes(
     return bias, bits(optimal)
 
 
-@kernel
+@inner
 def _solve_free(
     q: np.ndarray,
     signs: np.ndarray,
@@ -111,25 +111,53 @@ def _solve_free(
     return bias
 
 
-@kernel
+@inner
 def _factorize(factor: np.ndarray, n: int, free: np.ndarray, ridge: Lanes) -> None:
     """Cholesky in place over the free samples, carrying rows n and n + 1 through the forward solve.
 
     The diagonal holds reciprocals. A zero there takes a fixed sample out of its lane's system.
     """
-    for j in range(n):
-        reciprocal = like(ridge, 0.0)
+    for j in range(0, n, 4):
         for i in range(j, n + 2, 4):
-            s0, s1 = get(factor, i, j), get(factor, i + 1, j)
-            s2, s3 = get(factor, i + 2, j), get(factor, i + 3, j)
-            for k in range(j):
-                shared = get(factor, j, k)
-                s0 -= get(factor, i, k) * shared
-                s1 -= get(factor, i + 1, k) * shared
-                s2 -= get(factor, i + 2, k) * shared
-                s3 -= get(factor, i + 3, k) * shared
-            if i == j:
-                reciprocal = get(free, j) / sqrt(maximum(s0, 0.0) + ridge)
-                s0 = like(ridge, 1.0)
-            for k, total in enumerate((s0, s1, s2, s3)):
-                put(factor, i + k, j, total * reciprocal if i + k < n + 2 else like(ridge, 0.0))
+            _subtract_earlier_columns(factor, i, j)
+        for column in range(j, min(j + 4, n)):
+            reciprocal = like(ridge, 0.0)
+            for i in range(column, n + 2):
+                total = get(factor, i, column)
+                for k in range(j, column):
+                    total -= get(factor, i, k) * get(factor, column, k)
+                if i == column:
+                    reciprocal = get(free, column) / sqrt(maximum(total, 0.0) + ridge)
+                    total = like(ridge, 1.0)
+                put(factor, i, column, total * reciprocal)
+
+
+@inner
+def _subtract_earlier_columns(factor: np.ndarray, i: int, j: int) -> None:
+    """Update the 4 x 4 entries from (i, j). Sixteen sums in registers need only eight loads."""
+    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = like(get(factor, 0, 0), 0.0)
+    c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = a0
+    for k in range(j):
+        s0, s1 = get(factor, j, k), get(factor, j + 1, k)
+        s2, s3 = get(factor, j + 2, k), get(factor, j + 3, k)
+        a, b = get(factor, i, k), get(factor, i + 1, k)
+        c, d = get(factor, i + 2, k), get(factor, i + 3, k)
+        a0, a1, a2, a3 = a0 + a * s0, a1 + a * s1, a2 + a * s2, a3 + a * s3
+        b0, b1, b2, b3 = b0 + b * s0, b1 + b * s1, b2 + b * s2, b3 + b * s3
+        c0, c1, c2, c3 = c0 + c * s0, c1 + c * s1, c2 + c * s2, c3 + c * s3
+        d0, d1, d2, d3 = d0 + d * s0, d1 + d * s1, d2 + d * s2, d3 + d * s3
+    if j:
+        _subtract(factor, i, j, a0, a1, a2, a3)
+        _subtract(factor, i + 1, j, b0, b1, b2, b3)
+        _subtract(factor, i + 2, j, c0, c1, c2, c3)
+        _subtract(factor, i + 3, j, d0, d1, d2, d3)
+
+
+@inner
+def _subtract(
+    factor: np.ndarray, i: int, j: int, s0: Lanes, s1: Lanes, s2: Lanes, s3: Lanes
+) -> None:
+    put(factor, i, j, get(factor, i, j) - s0)
+    put(factor, i, j + 1, get(factor, i, j + 1) - s1)
+    put(factor, i, j + 2, get(factor, i, j + 2) - s2)
+    put(factor, i, j + 3, get(factor, i, j + 3) - s3)

@@ -5,6 +5,8 @@ import numpy as np
 from nipype_decoding.core.kernels.compiler import kernel
 from nipype_decoding.core.kernels.lanes import WIDTH, aligned_zeros, get, put, where
 
+_TIE = 1e-12  # Equal patterns in different folds or rows may round differently.
+
 
 @kernel
 def vote(decisions: np.ndarray, n_classes: int, weigh_ties: bool) -> np.ndarray:
@@ -43,13 +45,32 @@ def vote(decisions: np.ndarray, n_classes: int, weigh_ties: bool) -> np.ndarray:
 
 @kernel
 def tally(
-    predicted: np.ndarray, sought: np.ndarray, cells: np.ndarray, weights: np.ndarray, n_cells: int
+    predicted: np.ndarray, entries: np.ndarray, weights: np.ndarray, n_cells: int
 ) -> np.ndarray:
-    """Sum into ``cells[test]`` the weight of each test that is predicted as ``sought[test]``."""
+    """For each entry (test, class, cell), add its weight to the cell where that class is predicted."""
     totals = np.zeros((n_cells, len(predicted), WIDTH))
     for group in range(len(predicted)):
-        for test in range(len(sought)):
-            guess = get(predicted, group, test)
-            hit = where((guess >= sought[test]) & (guess <= sought[test]), weights[test], 0.0)
-            put(totals, cells[test], group, get(totals, cells[test], group) + hit)
+        for i in range(len(entries)):
+            guess, sought, cell = get(predicted, group, entries[i, 0]), entries[i, 1], entries[i, 2]
+            hit = where((guess >= sought) & (guess <= sought), weights[i], 0.0)
+            put(totals, cell, group, get(totals, cell, group) + hit)
     return totals.reshape(n_cells, len(predicted) * WIDTH)
+
+
+@kernel
+def count_below(
+    decisions: np.ndarray, pair: int, tests: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    """Tests x neighborhoods: how many `others` have a smaller decision value, ties counting half.
+
+    That is a rank among the tests themselves, and the area under the ROC curve against another class.
+    """
+    counts = np.zeros((len(tests), len(decisions), WIDTH))
+    for group in range(len(decisions)):
+        for i, test in enumerate(tests):
+            value, total = get(decisions, group, test, pair), get(counts, i, group)
+            for other in others:
+                gap = value - get(decisions, group, other, pair)
+                total += where(gap > _TIE, 1.0, where(gap < -_TIE, 0.0, 0.5))
+            put(counts, i, group, total)
+    return counts.reshape(len(tests), len(decisions) * WIDTH)

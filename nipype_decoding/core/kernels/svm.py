@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nipype_decoding.core.kernels.active_set import solve_one
-from nipype_decoding.core.kernels.compiler import kernel
+from nipype_decoding.core.kernels.compiler import inner, kernel
 from nipype_decoding.core.kernels.gram import fill_gram
 from nipype_decoding.core.kernels.lanes import (
     WIDTH,
@@ -13,13 +13,27 @@ from nipype_decoding.core.kernels.lanes import (
     aligned_zeros,
     get,
     like,
+    maximum,
     put,
     sqrt,
     where,
 )
-from nipype_decoding.core.kernels.pivoting import SPARE_ROWS, solve_lanes
+from nipype_decoding.core.kernels.pivoting import SPARE, solve_lanes
 
-_MAX_ROWS_IN_LANES = 160  # Past this, eight problems no longer fit in the cache.
+_MAX_ROWS_IN_LANES = 200  # Past this, eight problems no longer fit in the cache.
+
+PLAIN, SCALE_FREE, DISTANCE = range(3)
+"""What a decision value is.
+
+PLAIN
+    ``w'x + b``, as in libsvm.
+SCALE_FREE
+    The intercept is scaled by the test pattern's length, relative to the training patterns'.
+    Predictions then depend on a pattern's direction alone. Noise has the same directions in every
+    class, however few trials went into its beta, so it scores exactly at chance.
+DISTANCE
+    Divided by the length of w. Patterns on the margin tie exactly.
+"""
 
 
 class Problems(NamedTuple):
@@ -38,12 +52,7 @@ class Problems(NamedTuple):
     outputs: np.ndarray
     """Per problem: its first test, one past its last, and its pair of classes."""
     test_rows: np.ndarray
-    scale_free: bool
-    """Scale the intercept by each test pattern's length, relative to the training patterns'.
-
-    Predictions then depend on a pattern's direction alone. Noise has the same directions in every
-    class, however few trials went into its beta, so it scores exactly at chance.
-    """
+    kind: int
 
 
 @kernel
@@ -56,72 +65,71 @@ def fill_decisions(
     decisions: np.ndarray,
 ) -> None:
     """Fill `decisions`: groups of `WIDTH` neighborhoods x tests x pairs x `WIDTH`."""
-    n_locations, padded = len(starts) - 1, len(tiles) * WIDTH
+    n_locations, padded, n_problems = len(starts) - 1, len(tiles) * WIDTH, len(problems.outputs)
     largest = 0
-    for p in range(len(problems.outputs)):
+    for p in range(n_problems):
         largest = max(largest, problems.starts[p + 1] - problems.starts[p])
     in_lanes = n_rows <= _MAX_ROWS_IN_LANES
     n, m = (n_rows, largest) if in_lanes else (0, 0)
-    grams, qs = aligned_zeros(n, n), aligned_zeros(m, m)
-    factor, vectors = aligned_zeros(m + SPARE_ROWS, m), aligned_zeros(3, m)
-    alphas, gradients, free = vectors[0], vectors[1], vectors[2]
-    held_outs = aligned_zeros(1, len(problems.test_rows))[0]
+    grams, qs, vectors = aligned_zeros(n, n), aligned_zeros(m, m), aligned_zeros(3, m)
+    factor, solved = aligned_zeros(m + SPARE, m + SPARE), np.zeros(n_problems, np.int64)
     tiled_gram = aligned_zeros(padded, len(tiles))
     gram, q = tiled_gram.reshape(padded, padded), np.empty((largest, largest))
-    alpha, held_out = np.empty(largest), np.empty(len(problems.test_rows))
+    alpha, gradient = np.empty(largest), np.empty(largest)
+    held_out = np.empty(len(problems.test_rows))
+    held_outs = aligned_zeros(1, len(problems.test_rows))[0]
 
     for group in range(len(decisions)):
-        for lane in range(WIDTH if in_lanes else 0):
-            location = group * WIDTH + lane
-            if location < n_locations:  # Spare lanes repeat the last neighborhood.
-                fill_gram(tiles, features[starts[location] : starts[location + 1]], tiled_gram)
-            for i in range(n):
-                for j in range(i + 1):
-                    put(grams, i, j, lane, get(gram, i, j))
-        unsolved = np.full(len(problems.outputs), 2**WIDTH - 1)
-        for p in range(len(unsolved) if in_lanes else 0):
-            rows, mirrors, signs, bound, intercept = _problem(problems, p)
-            first, last, pair = problems.outputs[p]
-            _fill_q(grams, rows, mirrors, signs, qs)
-            bias, solved = solve_lanes(qs, signs, bound, intercept, alphas, gradients, free, factor)
-            unsolved[p] -= solved
-            tests = problems.test_rows[first:last]
-            _decide(
-                grams, rows, mirrors, signs, alphas, bias, tests, problems.scale_free, held_outs
-            )
-            for test in range(first, last):
-                put(decisions, group, test, pair, get(held_outs, test - first))
+        if in_lanes:
+            for lane in range(WIDTH):
+                at = group * WIDTH + lane
+                if at < n_locations:  # Spare lanes repeat the last neighborhood.
+                    fill_gram(tiles, features[starts[at] : starts[at + 1]], tiled_gram)
+                for i in range(n):
+                    for j in range(i + 1):
+                        put(grams, i, j, lane, get(gram, i, j))
+            _solve_all(grams, problems, qs, factor, vectors, held_outs, solved, decisions[group])
 
         for lane in range(min(WIDTH, n_locations - group * WIDTH)):
-            location, has_gram = group * WIDTH + lane, False
-            for p in range(len(unsolved)):
-                if not unsolved[p] >> lane & 1:
+            at, has_gram = group * WIDTH + lane, False
+            for p in range(n_problems):
+                if solved[p] >> lane & 1:
                     continue
                 if not has_gram:
-                    fill_gram(tiles, features[starts[location] : starts[location + 1]], tiled_gram)
+                    fill_gram(tiles, features[starts[at] : starts[at + 1]], tiled_gram)
                     has_gram = True
-                rows, mirrors, signs, bound, intercept = _problem(problems, p)
+                bound, intercept = _fill_q(gram, problems, p, q)
+                signs = problems.signs[problems.starts[p] : problems.starts[p + 1]]
+                bias = solve_one(q, signs, bound, intercept, alpha, gradient)
+                _decide(gram, problems, p, alpha, gradient, bias, held_out)
                 first, last, pair = problems.outputs[p]
-                _fill_q(gram, rows, mirrors, signs, q)
-                offset = solve_one(q, signs, bound, intercept, alpha)
-                tests = problems.test_rows[first:last]
-                _decide(
-                    gram, rows, mirrors, signs, alpha, offset, tests, problems.scale_free, held_out
-                )
                 for test in range(first, last):
-                    put(decisions, group, test, pair, lane, held_out[test - first])
+                    put(decisions, group, test, pair, lane, held_out[test])
 
 
-@kernel
-def _problem(problems: Problems, p: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, bool]:
-    """Rows, mirrors, signs, the multipliers' upper bound, and whether there is an intercept."""
-    first, last = problems.starts[p], problems.starts[p + 1]
-    mirrored = problems.mirrors[first] >= 0
-    rows, mirrors = problems.rows[first:last], problems.mirrors[first:last]
-    return rows, mirrors, problems.signs[first:last], 2.0 if mirrored else 1.0, not mirrored
+@inner
+def _solve_all(
+    grams: np.ndarray,
+    problems: Problems,
+    qs: np.ndarray,
+    factor: np.ndarray,
+    vectors: np.ndarray,
+    held_outs: np.ndarray,
+    solved: np.ndarray,
+    decisions: np.ndarray,
+) -> None:
+    """Try every problem in lanes, and note in `solved` which lanes reached their optimum."""
+    alpha, gradient, free = vectors[0], vectors[1], vectors[2]
+    for p in range(len(solved)):
+        bound, intercept = _fill_q(grams, problems, p, qs)
+        signs = _training(problems, p)[2]
+        bias, solved[p] = solve_lanes(qs, signs, bound, intercept, alpha, gradient, free, factor)
+        _decide(grams, problems, p, alpha, gradient, bias, held_outs)
+        for test in range(problems.outputs[p, 0], problems.outputs[p, 1]):
+            put(decisions, test, problems.outputs[p, 2], get(held_outs, test))
 
 
-@kernel
+@inner
 def _product(gram: np.ndarray, row: int, mirror: int, sign: float, other: int) -> Lanes:
     """A signed training point times the sample `other`."""
     product = get(gram, max(row, other), min(row, other))
@@ -130,10 +138,16 @@ def _product(gram: np.ndarray, row: int, mirror: int, sign: float, other: int) -
     return (product - get(gram, max(mirror, other), min(mirror, other))) * 0.5
 
 
-@kernel
-def _fill_q(
-    gram: np.ndarray, rows: np.ndarray, mirrors: np.ndarray, signs: np.ndarray, q: np.ndarray
-) -> None:
+@inner
+def _training(problems: Problems, p: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    own = slice(problems.starts[p], problems.starts[p + 1])
+    return problems.rows[own], problems.mirrors[own], problems.signs[own]
+
+
+@inner
+def _fill_q(gram: np.ndarray, problems: Problems, p: int, q: np.ndarray) -> tuple[float, bool]:
+    """Return the multipliers' upper bound, and whether there is an intercept."""
+    rows, mirrors, signs = _training(problems, p)
     for i in range(len(rows)):
         for j in range(i + 1):
             value = _product(gram, rows[i], mirrors[i], signs[i], rows[j]) * signs[j]
@@ -141,28 +155,32 @@ def _fill_q(
                 value = (value - _product(gram, rows[i], mirrors[i], signs[i], mirrors[j])) * 0.5
             put(q, i, j, value)
             put(q, j, i, value)
+    return 1.0 if mirrors[0] < 0 else 2.0, mirrors[0] < 0
 
 
-@kernel
+@inner
 def _decide(
     gram: np.ndarray,
-    rows: np.ndarray,
-    mirrors: np.ndarray,
-    signs: np.ndarray,
+    problems: Problems,
+    p: int,
     alpha: np.ndarray,
+    gradient: np.ndarray,
     bias: Lanes,
-    tests: np.ndarray,
-    scale_free: bool,
     decisions: np.ndarray,
 ) -> None:
-    typical = like(bias, 0.0)
-    for row in rows:
-        typical += get(gram, row, row)
-    per_square = where(typical > 0.0, len(rows) / typical, 0.0)
-    for t in range(len(tests)):
-        total = bias
-        if scale_free and mirrors[0] < 0:
-            total *= sqrt(get(gram, tests[t], tests[t]) * per_square)
+    rows, mirrors, signs = _training(problems, p)
+    typical = weights = like(bias, 0.0)
+    for i in range(len(rows)):
+        typical += get(gram, rows[i], rows[i])
+        weights += get(alpha, i) * (get(gradient, i) + 1.0)
+    for test in range(problems.outputs[p, 0], problems.outputs[p, 1]):
+        row, total = problems.test_rows[test], bias
+        if problems.kind == SCALE_FREE and mirrors[0] < 0:
+            total *= sqrt(where(typical > 0.0, get(gram, row, row) * len(rows) / typical, 0.0))
         for i in range(len(rows)):
-            total += get(alpha, i) * _product(gram, rows[i], mirrors[i], signs[i], tests[t])
-        put(decisions, t, total)
+            total += get(alpha, i) * _product(gram, rows[i], mirrors[i], signs[i], row)
+        if problems.kind == DISTANCE:
+            beyond = maximum(total, 0.0 - total) - 1.0
+            total = where(beyond * beyond < 1e-12, where(total > 0.0, 1.0, -1.0), total)
+            total /= sqrt(where(weights > 1e-14, weights, 1.0))
+        put(decisions, test, total)

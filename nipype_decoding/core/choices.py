@@ -1,0 +1,14 @@
+"""The values that options can take. This imports nothing, so that the command starts quickly."""
+
+CONFOUNDS = ("motion", "motion24", "wm_csf", "global_signal", "compcor", "scrub", "none")
+NOISE_MODELS = ("ar1", "ols")
+SAMPLE_KINDS = ("run-wise", "exemplar", "lsa", "lss", "volumes", "window", "spatiotemporal")
+RT_MODELS = ("none", "additive", "modulating")
+SIGN_FLIP_METHODS = ("max-t", "cluster-mass", "tfce")
+FDR_METHODS = ("t-fdr", "signed-rank")
+TWO_STEP_METHODS = ("stelzer", "prevalence")
+GROUP_METHODS = SIGN_FLIP_METHODS + FDR_METHODS + TWO_STEP_METHODS
+ALTERNATIVES = ("greater", "less", "two-sided")
+MAX_BINS = 64
+MAX_PERMUTATIONS = 1_000_000
+ALPHA = 0.05

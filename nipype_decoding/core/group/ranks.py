@@ -1,0 +1,117 @@
+"""The signed-rank test, the false discovery rate, and their bootstrap over participants."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from nipype_decoding.core.choices import ALPHA
+from nipype_decoding.core.group.cohort import line_up
+from nipype_decoding.core.group.peaks import values_at
+from nipype_decoding.core.kernels.resampling import histograms, signed_ranks
+from nipype_decoding.core.neighborhoods import Neighborhoods
+from nipype_decoding.core.patterns import Patterns, set_columns
+from nipype_decoding.core.spaces import Features, Volume
+from nipype_decoding.core.threads import threaded_map
+
+_EXACT_UP_TO = np.array([50, 13])  # Participants, without and with ties: SciPy's limits.
+_DRAWS_AT_ONCE = 100
+
+
+def signed_rank(effects: np.ndarray) -> np.ndarray:
+    """One-sided p-values of participants x tests, as from ``scipy.stats.wilcoxon``. NaN is absent."""
+    sums, means, variances, exact = signed_ranks(np.ascontiguousarray(effects.T), _EXACT_UP_TO).T
+    normal = ndtr((means - sums) / np.sqrt(np.where(variances > 0, variances, 1)))
+    return np.where(variances > 0, np.where(np.isnan(exact), normal, exact), 1)
+
+
+def adjust_fdr(p: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's adjusted p-values."""
+    order = np.argsort(-p)
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
+    return adjusted
+
+
+def region_shares(
+    results: Sequence[Patterns],
+    p: Patterns,
+    regions: Neighborhoods,
+    *,
+    alternative: str = "greater",
+    n_bootstraps: int = 10_000,
+    seed: int = 0,
+    num_threads: int | None = None,
+) -> pd.DataFrame:
+    """Each region's share of significant voxels in `p`, and its bootstrap percentiles.
+
+    Each draw of participants repeats the signed-rank test and its FDR over the voxels that all
+    have. Repeated participants tie, so the draws use the normal approximation corrected for them.
+    """
+    cohort, n = line_up(results), len(results)
+    draws = np.random.default_rng(seed).multinomial(n, [1 / n] * n, n_bootstraps)
+    assert isinstance(cohort.space, Volume)
+    tables, p_values = [], values_at(p, cohort.space.voxels)
+    for row, effects in enumerate(
+        cohort.effects.swapaxes(0, 1) * (-1 if alternative == "less" else 1)
+    ):
+        known = np.isfinite(effects).any(axis=1)
+        usable = np.isfinite(effects[known]).all(axis=0) & np.isfinite(p_values[row])
+        if not usable.any():
+            continue
+        layout = regions.locate(cohort.space, usable)
+        assert isinstance(layout.space, Features)
+        members = layout.space.members
+        numbers = np.zeros(np.count_nonzero(usable), np.uint32)
+        for number, own in enumerate(members, 1):
+            numbers[own] = number
+        sizes = np.array([len(own) or np.nan for own in members])
+        counts = _bootstrap(
+            effects[known][:, usable], draws[:, known], numbers, len(members) + 1, num_threads
+        )
+        found = np.bincount(numbers, p_values[row, usable] <= ALPHA, len(members) + 1)
+        table = {"region": layout.space.names, **cohort.maps.loc[row, set_columns(cohort.maps)]}
+        table |= {"voxels": np.nan_to_num(sizes).astype(int), "share": found[1:] / sizes}
+        table |= {
+            f"share_{q}": np.percentile(counts[:, 1:], q, axis=0) / sizes for q in (5, 50, 95)
+        }
+        tables.append(pd.DataFrame(table))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _bootstrap(
+    effects: np.ndarray,
+    draws: np.ndarray,
+    regions: np.ndarray,
+    n_regions: int,
+    num_threads: int | None,
+) -> np.ndarray:
+    """Draws x regions of significant voxels.
+
+    The sum of positive ranks counts the pairs of participants with a positive sum, so it is one
+    matrix product. It takes few values, so the FDR needs a histogram and no sort.
+    """
+    first, second = np.triu_indices(len(effects))
+    positive = np.array(
+        [1 + np.sign(effects[i] + effects[j]) for i, j in zip(first, second, strict=True)],
+        np.float32,
+    )
+    doubled = np.arange(draws.sum(axis=1).max() * (draws.sum(axis=1).max() + 1) + 1)
+
+    def count(start: int) -> np.ndarray:
+        own = draws[start : start + _DRAWS_AT_ONCE]
+        pairs = np.where(
+            first == second,
+            own[:, first] * (own[:, first] + 1) // 2,
+            own[:, first] * own[:, second],
+        )
+        found = histograms(pairs.astype(np.float32) @ positive, regions, n_regions, len(doubled))
+        n = own.sum(axis=1, keepdims=True)
+        variance = n * (n + 1) * (2 * n + 1) / 24 - (own**3 - own).sum(axis=1, keepdims=True) / 48
+        p = ndtr((n * (n + 1) / 4 - doubled / 2) / np.sqrt(np.maximum(variance, 1e-9)))
+        at_least = found.sum(axis=1)[:, ::-1].cumsum(axis=1)[:, ::-1]
+        passes = np.logical_or.accumulate(p <= ALPHA * at_least / len(regions), axis=1)
+        return (found * passes[:, None]).sum(axis=2)
+
+    return np.vstack(list(threaded_map(count, range(0, len(draws), _DRAWS_AT_ONCE), num_threads)))

@@ -1,0 +1,214 @@
+"""Group tests against each participant's own permutation maps.
+
+The maps pass through scratch files, so that only one bin or set is in memory at a time.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+from math import prod
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nipype_decoding.core.choices import ALPHA
+from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.group.cohort import Cohort, align, line_up
+from nipype_decoding.core.group.resampling import check_count, face_neighbors, tail
+from nipype_decoding.core.kernels.clusters import cluster_sums
+from nipype_decoding.core.kernels.resampling import in_lanes, largest_minimum
+from nipype_decoding.core.patterns import Patterns, group_rows
+from nipype_decoding.core.spaces import Volume
+from nipype_decoding.core.tables import numbers
+from nipype_decoding.core.threads import threaded_map
+
+_VOXELS_AT_ONCE = 512
+
+
+class _Pool(NamedTuple):
+    """One map's effects: all participants' permutations, as rows, x the locations tested."""
+
+    effects: np.ndarray
+    draws: np.ndarray
+    """Second-level permutations x participants, of rows. The first is the true labeling."""
+    tested: np.ndarray
+
+
+def two_step_test(
+    results: Iterable[Patterns],
+    method: str,
+    chance: float | None,
+    sign: int,
+    n_permutations: int,
+    threshold_p: float,
+    seed: int,
+    num_threads: int | None,
+) -> tuple[Cohort, dict[str, np.ndarray], int]:
+    """The true maps, the test's statistics, and the number of second-level permutations."""
+    check_count(n_permutations)
+    with TemporaryDirectory() as folder:
+        stored = [_store(result, Path(folder, str(i))) for i, result in enumerate(results)]
+        cohort = line_up([true for true, _ in stored], chance)
+        draws = _draws([count for _, count in stored], n_permutations, seed)
+        pools = _pools(cohort, [true for true, _ in stored], Path(folder), draws, sign)
+        if method == "prevalence":
+            return cohort, _prevalence(pools, cohort, sign, num_threads), len(draws)
+        return cohort, _stelzer(pools, cohort, threshold_p, num_threads), len(draws)
+
+
+def _store(result: Patterns, stem: Path) -> tuple[Patterns, int]:
+    """Write one file per map. Return the true maps, and how many permutations each has."""
+    if list(result.samples) == ["volume"]:  # Maps from elsewhere, the true labels first.
+        result = Patterns(
+            result.values, result.samples.rename(columns={"volume": "permutation"}), result.space
+        )
+    if "permutation" not in result.samples:
+        raise InputError(
+            "This test needs each participant's permutation maps, numbered under 'permutation' "
+            "with 0 for the true labels. Make them with --n-label-permutations or n_null_maps."
+        )
+    order = numbers(result.samples, "permutation").to_numpy()
+    labels = result.samples.drop(columns="permutation")
+    groups = [rows[np.argsort(order[rows])] for rows in group_rows(labels, list(labels))]
+    if len(set(map(len, groups))) > 1 or len(groups[0]) < 2:
+        raise InputError("Each of a participant's maps needs the same permutations, two or more.")
+    for i, rows in enumerate(groups):
+        np.save(f"{stem}_{i}.npy", result.values[rows].astype(np.float32))
+    firsts = [rows[0] for rows in groups]
+    return Patterns(
+        result.values[firsts].astype(np.float32), labels.iloc[firsts], result.space
+    ), len(groups[0])
+
+
+def _draws(counts: list[int], n_permutations: int, seed: int) -> np.ndarray:
+    if prod(counts) <= n_permutations:
+        return np.array(list(product(*map(range, counts))))
+    draws = np.random.default_rng(seed).integers(counts, size=(n_permutations, len(counts)))
+    draws[0] = 0
+    return draws
+
+
+def _pools(
+    cohort: Cohort, trues: list[Patterns], folder: Path, draws: np.ndarray, sign: int
+) -> Iterator[_Pool | None]:
+    _, _, rows, columns = align(trues)
+    for row, chance in enumerate(cohort.maps["chance"]):
+        present = [i for i, own in enumerate(rows) if row in own]
+        tested = np.isfinite(cohort.values[present, row]).all(axis=0)
+        if len(present) < max(2, len(trues) / 2) or not tested.any():
+            yield None
+            continue
+        parts = []
+        for i in present:
+            own = np.zeros(len(tested), int)
+            own[columns[i]] = np.arange(len(columns[i]))
+            values = np.load(folder / f"{i}_{list(rows[i]).index(row)}.npy")
+            parts.append(sign * (values.take(own[tested], axis=1) - np.float32(chance)))
+        starts = np.cumsum([0, *map(len, parts)])[:-1]
+        effects, parts = np.vstack(parts), []
+        yield _Pool(np.nan_to_num(effects, copy=False), draws[:, present] + starts, tested)
+        del effects
+
+
+def _chunks(pool: _Pool) -> list[slice]:
+    return [
+        slice(first, first + _VOXELS_AT_ONCE)
+        for first in range(0, pool.effects.shape[1], _VOXELS_AT_ONCE)
+    ]
+
+
+def _minimum_statistic(
+    pool: _Pool, num_threads: int | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The observed minimum, its exact uncorrected p, and each draw's largest minimum."""
+
+    def largest(part: slice) -> np.ndarray:
+        return largest_minimum(in_lanes(pool.effects[:, part], -np.inf), pool.draws).max(axis=1)
+
+    observed = pool.effects[pool.draws[0]].min(axis=0)
+    shares = [(own >= observed).mean(axis=0) for own in np.split(pool.effects, pool.draws[0, 1:])]
+    return (
+        observed,
+        np.prod(shares, axis=0),
+        np.max(list(threaded_map(largest, _chunks(pool), num_threads)), axis=0),
+    )
+
+
+def _prevalence(
+    pools: Iterator[_Pool | None], cohort: Cohort, sign: int, num_threads: int | None
+) -> dict[str, np.ndarray]:
+    """Allefeld, Goergen and Haynes (2016), NeuroImage 141:378-392."""
+    observed, uncorrected, n = np.full((3, *cohort.values.shape[1:]), np.nan)
+    nulls = []
+    for row, pool in enumerate(pools):
+        if pool:
+            observed[row, pool.tested], uncorrected[row, pool.tested], null = _minimum_statistic(
+                pool, num_threads
+            )
+            n[row] = pool.draws.shape[1]
+            nulls.append(null)
+    p = np.where(np.isnan(observed), np.nan, tail(np.max(nulls, axis=0), observed))
+    root = uncorrected ** (1 / n)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        level = (ALPHA - p) / (1 - p)
+        bound = np.where(uncorrected <= level, (level ** (1 / n) - root) / (1 - root), np.nan)
+    majority = p + (1 - p) * (0.5 * root + 0.5) ** n
+    minimum = sign * observed + cohort.maps["chance"].to_numpy()[:, None]
+    return {"minimum": minimum, "p": p, "pMajority": majority, "prevalence": bound}
+
+
+def _stelzer(
+    pools: Iterator[_Pool | None], cohort: Cohort, threshold_p: float, num_threads: int | None
+) -> dict[str, np.ndarray]:
+    """Stelzer, Chen and Turner (2013), NeuroImage 65:69-82, with the largest cluster as the null.
+
+    Regions have no neighbors, so there the largest mean takes the place of the largest cluster.
+    """
+    observed, nulls = np.full(cohort.values.shape[1:], np.nan), []
+    for row, pool in enumerate(pools):
+        if not pool:
+            continue
+        if isinstance(cohort.space, Volume):
+            neighbors = face_neighbors(cohort.space, pool.tested[None])
+            observed[row, pool.tested], null = _cluster_sizes(
+                pool, neighbors, threshold_p, num_threads
+            )
+        else:
+            means = _means(pool, slice(None))
+            observed[row, pool.tested], null = means[0], means.max(axis=1)
+        nulls.append(null)
+    p = np.where(np.isnan(observed), np.nan, tail(np.max(nulls, axis=0), observed - 1e-6))
+    return {"score": observed, "p": p}
+
+
+def _means(pool: _Pool, part: slice) -> np.ndarray:
+    effects = np.ascontiguousarray(pool.effects[:, part])
+    total = effects[pool.draws[:, 0]]
+    for rows in pool.draws.T[1:]:
+        total += effects[rows]
+    return total / pool.draws.shape[1]
+
+
+def _cluster_sizes(
+    pool: _Pool, neighbors: np.ndarray, threshold_p: float, num_threads: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The size of each voxel's cluster, and of each draw's largest."""
+    n_draws = len(pool.draws)
+    rank = n_draws - 1 - max(1, int(threshold_p * n_draws))
+
+    def above_threshold(part: slice) -> np.ndarray:
+        means = np.ascontiguousarray(_means(pool, part).T)
+        return np.argwhere(
+            means > np.partition(means, rank, axis=1)[:, rank, None] + 1e-6
+        ) + np.array([part.start, 0])
+
+    found = np.vstack(list(threaded_map(above_threshold, _chunks(pool), num_threads)))
+    observed, null = np.zeros(len(neighbors)), np.zeros(n_draws)
+    for draw, rows in pd.Series(found[:, 1]).groupby(found[:, 1]).indices.items():
+        sizes = cluster_sums(found[rows, 0], np.ones(len(rows)), neighbors)
+        null[draw] = sizes.max()
+        if draw == 0:
+            observed[found[rows, 0]] = sizes
+    return observed, null

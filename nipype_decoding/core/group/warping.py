@@ -1,0 +1,90 @@
+"""Moving maps and atlases between spaces, with fMRIPrep's transforms and without ANTs.
+
+A transform is first resolved into a *lookup*: where each voxel of the new grid lies in the old
+space. That is small, so a large warp is loaded once however many maps follow.
+"""
+
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.images import Image, ImageLike, load_image, read_volume
+from nipype_decoding.core.neighborhoods import labels_at
+from nipype_decoding.core.patterns import Patterns
+from nipype_decoding.core.spaces import Volume
+from nipype_decoding.core.tables import FilePath
+
+MAX_LOOKUP_VOXELS = 20_000_000
+
+
+def resolve_warp(
+    transform: FilePath, reference: ImageLike, voxel_mm: float | None = None
+) -> Patterns:
+    """The lookup (rows x, y and z in mm) for the grid of `reference`, or that grid at `voxel_mm`.
+
+    To bring T1w maps to a template, `transform` is fMRIPrep's ``from-T1w_to-<template>`` file. The
+    opposite file raises no error and gives a wrong image.
+    """
+    from nitransforms import linear, manip  # Slow to import.
+
+    grid = Volume.grid_of(reference)
+    if voxel_mm:
+        steps = voxel_mm / nib.affines.voxel_sizes(grid.affine)
+        shape = ((np.array(grid.mask.shape) - 1) / steps).astype(int) + 1
+        grid = Volume(np.ones(shape, bool), grid.affine @ np.diag([*steps, 1]))
+    if len(grid) > MAX_LOOKUP_VOXELS:
+        raise InputError(
+            f"A grid of {len(grid):,} voxels exceeds the limit of {MAX_LOOKUP_VOXELS:,}."
+        )
+    try:
+        loaded = (
+            manip.load(transform, fmt="h5")
+            if Path(transform).suffix == ".h5"
+            else linear.load(transform, fmt="itk")
+        )
+    except Exception as error:  # nitransforms and h5py share no type of error.
+        raise InputError(
+            f"{transform} cannot be read as an ITK transform ({error}). Fetch it again."
+        ) from None
+    return Patterns(
+        np.asarray(loaded.map(grid.coordinates_mm)).T, pd.DataFrame({"axis": list("xyz")}), grid
+    )
+
+
+def warp(maps: Patterns, lookup: Patterns) -> Patterns:
+    """Interpolate linearly among the voxels that have a value; the mask is warped along.
+
+    A voxel gets a value where at least half of its weight falls inside the mask. Nothing from
+    outside leaks in, so chance stays chance up to the edge.
+    """
+    if not (isinstance(maps.space, Volume) and isinstance(lookup.space, Volume)):
+        raise InputError("Only maps of voxels can be warped.")
+    points = nib.affines.apply_affine(np.linalg.inv(maps.space.affine), lookup.values.T)
+    corners, weights = (
+        np.floor(points).astype(int),
+        sparse.csr_array((len(points), len(maps.space))),
+    )
+    for offset in np.ndindex(2, 2, 2):
+        features = maps.space.features_at(corners + offset)
+        rows = np.flatnonzero(features >= 0)
+        shares = (1 - np.abs(points[rows] - corners[rows] - offset)).prod(axis=1)
+        weights += sparse.csr_array((shares, (rows, features[rows])), weights.shape)
+    inside = weights.sum(axis=1) >= 0.5
+    if not inside.any():
+        raise InputError("The warped maps miss the reference grid. Is this the right transform?")
+    weights, warped = weights[inside], np.empty((len(maps), inside.sum()), maps.values.dtype)
+    for values, result in zip(maps.values, warped, strict=True):
+        total = weights @ np.isfinite(values)
+        result[:] = weights @ np.nan_to_num(values) / np.where(total >= 0.5, total, np.nan)
+    return Patterns(warped, maps.samples, lookup.space.subset(inside))
+
+
+def warp_atlas(atlas: ImageLike, lookup: Patterns) -> Image:
+    """An atlas on the lookup's grid, by nearest neighbor."""
+    assert isinstance(lookup.space, Volume)
+    labels = labels_at(np.nan_to_num(read_volume(atlas)), load_image(atlas).affine, lookup.values.T)
+    return lookup.space.to_image(labels[None], np.float32(0))

@@ -1,0 +1,107 @@
+"""Blocks from tables that each participant has. They take one participant's, or everyone's."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from nipype_decoding.core.choices import ALPHA
+from nipype_decoding.core.tables import read_table, with_numbers
+from nipype_decoding.io.derivatives import Result
+from nipype_decoding.report import behavior_charts, charts
+from nipype_decoding.report.blocks import Block
+
+
+def _stacked(results: list[Result], *numeric: str) -> pd.DataFrame:
+    tables = [each.frame().assign(**{"(participant)": each.entities["sub"]}) for each in results]
+    return with_numbers(pd.concat(tables, ignore_index=True), numeric)
+
+
+def _before(table: pd.DataFrame, name: str) -> list[str]:
+    return list(table.columns[: table.columns.get_loc(name)])
+
+
+def behavior(results: list[Result]) -> Iterator[Block]:
+    """Hit rates, d' and choice balance."""
+    names = ["hit_rate", "false_alarm_rate", "d_prime", "choice_share", "missed_share"]
+    table = _stacked(results, *names)
+    means = table.groupby(_before(table, "n_trials"), as_index=False)[names].mean()
+    means.columns = [
+        name.replace("d_prime", "d'").replace("_", " ") if name in names else name for name in means
+    ]
+    yield Block(
+        "Performance per presented category"
+        + (", averaged over participants." if len(results) > 1 else "."),
+        means,
+    )
+
+
+def confusions(results: list[Result]) -> Iterator[Block]:
+    """What was chosen for what was shown."""
+    table = _stacked(results, "confusion")
+    means = table.groupby(_before(table, "confusion"), as_index=False)["confusion"].mean()
+    yield Block(
+        "Choices for each presented category.", behavior_charts.plot_confusions(means, "chosen")
+    )
+
+
+def distances(results: list[Result]) -> Iterator[Block]:
+    """Distance against reaction time. In a group, exemplars are averaged over participants."""
+    table, caption = (
+        _stacked(results, "distance", "response_time"),
+        "Each sample's distance from the boundary",
+    )
+    if len(results) > 1 and "trial" not in table:
+        keys = [
+            name
+            for name in table
+            if name not in ("distance", "response_time", "sample", "(participant)")
+        ]
+        table = table.groupby(keys, as_index=False, dropna=False, sort=False)[
+            ["distance", "response_time"]
+        ].mean()
+        caption += ", averaged over participants,"
+    yield Block(f"{caption} against its reaction time.", behavior_charts.plot_distances(table))
+
+
+def checks(results: list[Result]) -> Iterator[Block]:
+    """Whether reaction times and errors differ between the classes."""
+    table = _stacked(results, "mean", "p")
+    keys = ["(participant)", *_before(table, "class")]
+    wide = (
+        table.pivot(index=[*keys, "p"], columns="class", values="mean")
+        .add_prefix("mean for ")
+        .reset_index()
+    )
+    counts = (wide["p"] < ALPHA).groupby(wide["measure"]).agg(["sum", "size"])
+    found = "; ".join(
+        f"{name.replace('_', ' ')} in {row['sum']} of {row['size']} tests"
+        for name, row in counts.iterrows()
+    )
+    yield Block(
+        f"Differences between the classes (p < {ALPHA}): {found}.",
+        wide.rename(columns={"(participant)": "participant"}),
+        folded=True,
+    )
+
+
+def trials(results: list[Result]) -> Iterator[Block]:
+    """Trials per class: by run for one participant, and by participant for several."""
+    table, index = _stacked(results), "run" if len(results) == 1 else "(participant)"
+    conditions = _before(table, "n_trials")[1:]
+    if len(results) > 1:
+        table["n_trials"] *= table["excluded"].isna()
+    table["(class)"] = table[conditions].astype(str).agg(", ".join, axis="columns")
+    counts = table.pivot_table("n_trials", index, "(class)", "sum", fill_value=0, sort=False)
+    counts = counts.rename_axis(index.strip("()")).reset_index(allow_duplicates=True)
+    yield Block(f"Trials per {index.strip('()')} and {', '.join(conditions)}.", counts, folded=True)
+    if len(results) == 1:
+        metadata = results[0].metadata
+        dropped = metadata["VoxelsInMasks"] - metadata["VoxelsUsed"]
+        voxels = f"{metadata['VoxelsUsed']:,} voxels were used, and {dropped:,} constant or missing ones dropped."
+        yield Block(" ".join([*metadata["Notes"], voxels]))
+
+
+def designs(results: list[Result]) -> Iterator[Block]:
+    """The first participant's design matrices."""
+    caption = f"Design matrices of participant {results[0].entities['sub']}."
+    yield Block(caption, charts.plot_designs(read_table(results[0].table)), folded=True)
