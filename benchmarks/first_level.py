@@ -8,12 +8,14 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
 
 import pandas as pd
 from nilearn.glm.first_level import FirstLevelModel
+from nilearn.image import load_img
 from nipype import Node
 from searchlight import nilearn_map_seconds
 from workloads import Row, as_mask, seconds, whole_brain
@@ -26,7 +28,7 @@ from nipype_decoding.interfaces.bids import as_ports
 from nipype_decoding.io.confounds import MOTION
 from nipype_decoding.io.layout import find_runs
 from nipype_decoding.io.runs import load_runs
-from nipype_decoding.simulate import TASK_SET, simulate_study
+from nipype_decoding.simulate import TASK_SET, VISIBILITY, simulate_study
 
 TARGETS = ["rule", "stimulus", "response"]
 
@@ -73,6 +75,41 @@ def workload_f() -> Iterator[Row]:
     peer = nilearn_fir_seconds()
     yield Row("F. FIR betas, 3 targets, per run", seconds(function) / 4, peer, 8, 15)
     yield Row("F, as a node", seconds(node.run, 1) / 4, peer, 8, 15, "writes files")
+
+
+def workload_g() -> Iterator[Row]:
+    experiment = replace(VISIBILITY, n_runs=2)
+    files = find_runs(
+        simulate_study(study().parent / "lss", experiment, n_participants=1, space=whole_brain()),
+        "01",
+    ).runs
+
+    def function() -> None:
+        runs, space = load_runs(files, ["motion"])
+        estimate_betas(
+            [each.bold for each in files],
+            [plan_model(runs, Model("category", samples="lss"))],
+            space,
+            num_threads=1,
+        )
+
+    events, confounds = (
+        pd.read_table(files[0].events),
+        pd.read_table(files[0].confounds)[list(MOTION)],
+    )
+    bold = load_img(files[0].bold)  # Read once, which favors the peer.
+
+    def one_trial() -> None:
+        trials = events[["onset", "duration"]].assign(trial_type=["trial", *events["category"][1:]])
+        model = FirstLevelModel(
+            t_r=2.8, hrf_model="spm", mask_img=as_mask(whole_brain()), high_pass=1 / 128
+        )
+        model.fit(bold, trials, confounds).compute_contrast("trial", output_type="effect_size")
+
+    with warnings.catch_warnings(action="ignore"):
+        yield Row(
+            "G. LSS, 72 trials, per run", seconds(function) / 2, 72 * seconds(one_trial), 100, 300
+        )
 
 
 def command(*arguments: object) -> tuple[float, float]:

@@ -9,13 +9,15 @@ import sys
 
 os.environ["NIPYPE_NO_ET"] = "1"
 
+import distance
 import first_level
+import inference
 import searchlight
 from threadpoolctl import threadpool_limits
 
 WORKLOADS = {
     name[-1].upper(): function
-    for module in (searchlight, first_level)
+    for module in (searchlight, first_level, distance, inference)
     for name, function in vars(module).items()
     if name.startswith("workload_")
 }
@@ -34,7 +36,7 @@ def main(letters: str) -> None:
                     f"{each:.3g}" if each < 1000 else f"{each:,.0f}"
                     for each in (row.ours, row.peer, ratio)
                 ]
-                limits = [f"{each:,}" if each else "" for each in (row.floor, row.goal)]
+                limits = [f"{round(each, 2):,}" if each else "" for each in (row.floor, row.goal)]
                 print("|", " | ".join([row.workload, *times, *limits, row.note]), "|", flush=True)
 
 

@@ -22,7 +22,7 @@ SPHERES = Spheres(radius_voxels=4)
 def sample_spheres(patterns: Patterns, count: int, over: Spheres = SPHERES) -> list[np.ndarray]:
     """The voxels of randomly chosen spheres."""
     layout = over.locate(patterns.space, np.ones(len(patterns.space), bool))
-    centers = np.random.default_rng(0).choice(len(patterns.space), count, replace=False)
+    centers = np.random.default_rng(0).choice(len(layout.locations), count, replace=False)
     return [layout.block(slice(i, i + 1)).features for i in centers]
 
 
@@ -52,7 +52,7 @@ def nilearn_map_seconds() -> float:
     return nilearn_seconds(smooth_patterns(2, 4), 500)
 
 
-def _ours(patterns: Patterns, repeats: int = 5, **options) -> float:
+def ours_seconds(patterns: Patterns, repeats: int = 5, **options) -> float:
     options = {"over": SPHERES, "num_threads": 1, "progress": False} | options
     return seconds(lambda: decode(patterns, "label", **options), repeats)
 
@@ -65,11 +65,11 @@ def _through_node(patterns: Patterns) -> float:
 
 
 def _run_wise(name: str, patterns: Patterns, peer: float, floor: int, goal: int) -> Iterator[Row]:
-    _ours(patterns, 1)  # Loads the compiled code.
-    ours = _ours(patterns)
-    gain = ours / _ours(patterns, num_threads=2)
+    ours_seconds(patterns, 1)  # Loads the compiled code.
+    ours = ours_seconds(patterns)
+    gain = ours / ours_seconds(patterns, num_threads=2)
     yield Row(name, ours, peer, floor, goal, f"two threads: {gain:.2f}x")
-    yield Row(f"{name[0]}, center=False", _ours(patterns, center=False), peer, floor, goal)
+    yield Row(f"{name[0]}, center=False", ours_seconds(patterns, center=False), peer, floor, goal)
     yield Row(f"{name[0]}, as a node", _through_node(patterns), peer, note="reads and writes files")
 
 
@@ -84,3 +84,5 @@ def workload_b() -> Iterator[Row]:
     yield from _run_wise(
         "B. 18 betas, 3 classes", patterns, nilearn_seconds(patterns, 300), 500, 1500
     )
+    confusion = ours_seconds(patterns, measures=["accuracy", "confusion"])
+    yield Row("B with confusion matrices, beside B", confusion, ours_seconds(patterns), 1 / 1.5)

@@ -9,7 +9,7 @@ from pathlib import Path
 from nipype_decoding import cli
 from nipype_decoding.core.errors import InputError
 
-_VOXEL_MM = 6.0  # Coarse, so that the demo is quick.
+_VOXEL_MM = 8.0  # Coarse, so that the demo is quick.
 _OPTIONS = {
     "task-set": ["--target", "rule", "stimulus", "response", "--cue", "cue"],
     "visibility": ["--target", "choice", "--by", "visibility"],
@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("folder", type=Path, help="where the simulated studies and results go")
     parser.add_argument("--pipeline", choices=list(_OPTIONS), nargs="+", default=list(_OPTIONS))
     parser.add_argument(
-        "--n-participants", type=int, default=10, choices=range(2, 101), metavar="N"
+        "--n-participants", type=int, choices=range(2, 101), metavar="N", help="default: 10 or 15"
     )
     arguments = parser.parse_args(argv)
     print(
@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _demonstrate(pipeline: str, folder: Path, n_participants: int) -> int:
+def _demonstrate(pipeline: str, folder: Path, n_participants: int | None) -> int:
     from nipype_decoding import simulate  # Slow; --help must not wait.
     from nipype_decoding.io.derivatives import is_simulated
     from nipype_decoding.io.layout import list_participants
@@ -56,6 +56,8 @@ def _demonstrate(pipeline: str, folder: Path, n_participants: int) -> int:
         "visibility": simulate.VISIBILITY,
         "distance-to-bound": simulate.DISTANCE,
     }[pipeline]
+    # The signed-rank test of fewer people gives no p that is small enough for the FDR.
+    n_participants = n_participants or (15 if pipeline == "distance-to-bound" else 10)
     study = folder / "study"
     if not is_simulated(study) or len(list_participants(study)) != n_participants:
         print(f"Simulating {n_participants} participants in {study}", flush=True)
@@ -73,6 +75,7 @@ def _demonstrate(pipeline: str, folder: Path, n_participants: int) -> int:
     ]
     options += ["--atlas", str(study / "sites.nii.gz"), "--atlas-labels", str(study / "sites.tsv")]
     options += ["--behavior-file", str(study / "behavior.tsv")] if experiment.make_behavior else []
+    options += ["--plugin", "MultiProc"]
     for level in ("participant", "group"):
         command = [str(study), str(folder / "results"), level, *options]
         print(f"$ nipype-decoding {shlex.join(command)}", flush=True)

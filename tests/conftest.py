@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from helpers import small_brain
+from helpers import skip_figures, small_brain
 
 import nipype_decoding  # noqa: F401  (turns off Nipype's version check before Nipype is imported)
 from nipype_decoding.simulate import TASK_SET, simulate_study
@@ -40,3 +40,8 @@ def study(_tiny_study, tmp_path):
 def _own_folder(tmp_path, monkeypatch):
     """Interfaces write into the current folder."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def _no_figures(monkeypatch):
+    skip_figures(monkeypatch)

@@ -1,5 +1,6 @@
 """Small data sets and independent references that several test modules use."""
 
+import hashlib
 from dataclasses import replace
 
 import nibabel as nib
@@ -55,7 +56,10 @@ def by_sample(result):
 def small_brain(sites, voxel_mm=6, margin_mm=20):
     """The part of the simulator's brain that surrounds the sites."""
     space = brain(voxel_mm)
-    near = [replace(site, radius_mm=site.radius_mm + margin_mm).voxels(space) for site in sites]
+    near = [
+        replace(site, radius_mm=site.radius_mm + margin_mm).voxels(space.coordinates_mm)
+        for site in sites
+    ]
     space = space.subset(np.isin(np.arange(len(space)), np.concatenate(near)))
     box = tuple(slice(each.min(), each.max() + 1) for each in space.voxels.T)
     return Volume.from_masks([nib.Nifti1Image(space.mask.astype("u1"), space.affine).slicer[box]])
@@ -96,19 +100,41 @@ def many_regions(values, samples, size):
     return Patterns(values, samples), Regions(atlas)
 
 
-def run_study(tmp_path_factory, experiment, *options, atlas=False, n_participants=10):
+def skip_figures(patch, but=()):
+    """Drawing takes most of a small study's time, so leave it out of reports that no test reads."""
+    draw = page.render_report
+
+    def render(results, title):
+        with pytest.MonkeyPatch.context() as inner:
+            if title not in but:
+                inner.setattr(page, "_blocks", lambda results: [])
+            return draw(results, title)
+
+    patch.setattr(page, "render_report", render)
+
+
+def run_study(tmp_path_factory, experiment, *options, atlas=False, n_participants=10, **more):
     """Simulate a study around its sites, run both levels, and return the output folder."""
     folder, space = tmp_path_factory.mktemp(experiment.task), small_brain(experiment.sites)
-    study = simulate_study(folder / "study", experiment, n_participants=n_participants, space=space)
+    study = simulate_study(
+        folder / "study", experiment, n_participants=n_participants, space=space, **more
+    )
     if atlas:
         options += ("--atlas", study / "sites.nii.gz", "--atlas-labels", study / "sites.tsv")
+    if experiment.make_behavior:
+        options += ("--behavior-file", study / "behavior.tsv")
     with pytest.MonkeyPatch.context() as patch:
-        # Drawing takes most of the time, so only the first participant gets a full report.
-        draw = page.render_report
-        shown = ("Participant 01", "Group")
-        patch.setattr(
-            page, "render_report", lambda found, title: draw(found * (title in shown), title)
-        )
+        skip_figures(patch, but=("Participant 01", "Group"))
         assert run_command(study, folder / "out", "participant", *options) == 0
         assert run_command(study, folder / "out", "group", *options) == 0
     return folder / "out"
+
+
+def outputs(folder):
+    """The content of every result and report, by its path in the output folder."""
+    paths = [*folder.glob("sub-*/func/[!.]*"), *folder.glob("group/[!.]*"), *folder.glob("*.*")]
+    return {
+        str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest()
+        for path in paths
+        if path.is_file()
+    }

@@ -103,7 +103,9 @@ def _two_class_problems(partition: Partition) -> Iterator[tuple]:
         for pair, (i, j) in enumerate(class_pairs(len(partition.classes))):
             outputs = (first_test, first_test + len(test), pair)
             if groups is not None and mirrored:
-                rows, mirrors = train[np.lexsort((groups[train], labels[train] == 0))].reshape(2, -1)
+                rows, mirrors = train[np.lexsort((groups[train], labels[train] == 0))].reshape(
+                    2, -1
+                )
                 yield rows, mirrors, np.ones(len(rows)), outputs
             else:
                 rows = train[(labels[train] == i) | (labels[train] == j)]

@@ -4,6 +4,7 @@ from nipype_decoding.interfaces.behavior import SummarizeBehavior
 from nipype_decoding.interfaces.betas import EstimateBetas, ImportBetas, Localize
 from nipype_decoding.interfaces.bids import CollectResults, CollectRuns, SaveDerivative
 from nipype_decoding.interfaces.decoding import (
+    CountVoxels,
     Decode,
     DistanceToBound,
     MeanActivation,
@@ -18,6 +19,7 @@ __all__ = [
     "CollectResults",
     "CollectRuns",
     "Conjunction",
+    "CountVoxels",
     "Decode",
     "Dissociation",
     "DistanceToBound",

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from nipype.interfaces.base import traits
 
-from nipype_decoding.core.analyses.activation import average_over
+from nipype_decoding.core.analyses.activation import average_over, neighborhood_sizes
 from nipype_decoding.core.analyses.decoding import cue_splits, decode, decode_across
 from nipype_decoding.core.analyses.distance import distance_to_bound, prepare
 from nipype_decoding.core.analyses.measures import MEASURES
@@ -240,3 +240,16 @@ class MeanActivation(NeighborhoodStage):
 
     def _run(self) -> None:
         self._save(average_over(self._load(), self.neighborhoods()), "activation")
+
+
+class CountVoxels(NeighborhoodStage):
+    """Give the size of each sphere or region.
+
+    >>> CountVoxels(radius_mm=9).neighborhoods()
+    Spheres(radius_voxels=None, radius_mm=9.0)
+    """
+
+    input_spec = NeighborhoodInputSpec
+
+    def _run(self) -> None:
+        self._save(neighborhood_sizes(self._load(), self.neighborhoods()), "sizes")

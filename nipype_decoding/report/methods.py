@@ -64,7 +64,7 @@ def _first_level(record: _Record) -> Iterator[str]:
 
 def _analysis(record: _Record) -> Iterator[str]:
     settings = record["Settings"]
-    if settings["stage"] == "MeanActivation":
+    if "target" not in settings:
         return
     pooled, distances = (
         settings["model_samples"] == "exemplar",

@@ -54,6 +54,7 @@ GROUP_TESTS = {
     ],
     "signed-rank": [
         "The results of {count} participants were tested against chance with one-sided signed-rank tests.",
+        "With few participants its smallest p may not pass the correction, unless the effect covers much of the map.",
         _FDR,
         _SOME,
     ],

@@ -43,9 +43,9 @@ class Site:
     activation: _PerTrial = 1.0
     radius_mm: float = 12.0
 
-    def voxels(self, space: Volume) -> np.ndarray:
-        """The features of `space` inside the site."""
-        distances = np.linalg.norm(space.coordinates_mm - self.center_mm, axis=1)
+    def voxels(self, points_mm: np.ndarray) -> np.ndarray:
+        """Which of the template points lie inside the site."""
+        distances = np.linalg.norm(points_mm - self.center_mm, axis=1)
         return np.flatnonzero(distances <= self.radius_mm)
 
 
@@ -74,11 +74,11 @@ def simulate_signal(
     events: pd.DataFrame,
     frame_times: np.ndarray,
     sites: Sequence[Site],
-    space: Volume,
+    points_mm: np.ndarray,
     seed: Sequence[int],
 ) -> np.ndarray:
     """Frames x voxels of planted responses. A `seed` fixes the patterns, and so the participant."""
-    signal = np.zeros((len(frame_times), len(space)), np.float32)
+    signal = np.zeros((len(frame_times), len(points_mm)), np.float32)
     for site in sites:
         durations, amplitudes, activations = (
             np.broadcast_to(
@@ -86,7 +86,7 @@ def simulate_signal(
             )
             for each in (site.duration_s, site.amplitude, site.activation)
         )
-        voxels = site.voxels(space)
+        voxels = site.voxels(points_mm)
         trials = np.zeros((len(events), len(voxels)))
         for label in events[site.codes].dropna().unique():
             rng = np.random.default_rng([*seed, *f"{site.name}/{label}".encode()])

@@ -10,7 +10,7 @@ from nipype_decoding.core.errors import InputError, concerning, try_each
 from nipype_decoding.core.glm.model import Run
 from nipype_decoding.core.glm.plan import Plan
 from nipype_decoding.core.images import load_image
-from nipype_decoding.core.spaces import Volume
+from nipype_decoding.core.spaces import Features, Volume
 from nipype_decoding.interfaces import EstimateBetas, Localize, SummarizeBehavior
 from nipype_decoding.interfaces.bids import as_ports
 from nipype_decoding.io.layout import OWN_SPACES, Participant, find_fmriprep, find_runs
@@ -31,6 +31,7 @@ class Checked:
     space: Volume
     plans: list[Plan]
     atlas_transform: str | None
+    warnings: list[str] = field(default_factory=list)
     remarks: list[dict[str, list[str]] | None] = field(default_factory=list)
     """Per analysis, its notes and warnings; None where the participant is excluded from it."""
 
@@ -116,17 +117,36 @@ def check_participant(settings: Settings, label: str, analyses: list[Analysis]) 
         stage.plan()
     for behavior in [each.inputs["behavior"] for each in analyses if "behavior" in each.inputs][:1]:
         SummarizeBehavior(events_files=ports["events_files"], **behavior).summarize()
-    for analysis in {each.suffix: each for each in analyses}.values():
-        if analysis.suffix == "statmap" or not transform:
-            with concerning(analysis.title):
-                analysis.interface().neighborhoods().locate(space, np.ones(len(space), bool))
+    empty = [
+        name
+        for each in {each.suffix: each for each in analyses}.values()
+        for name in _empty_regions(each, checked)
+    ]
+    checked.warnings = [f"The region '{name}' has no voxel in the mask." for name in empty]
     checked.remarks = try_each(lambda analysis: _check_analysis(analysis, checked), analyses)
-    warnings = [text for plan in plans for text in plan.warnings]
+    warnings = checked.warnings + [text for plan in plans for text in plan.warnings]
     for warning in dict.fromkeys(
         warnings + [text for each in checked.remarks for text in (each or {}).get("Warnings", [])]
     ):
         logger.warning("sub-%s: %s", label, warning)
     return checked
+
+
+def _empty_regions(analysis: Analysis, checked: Checked) -> list[str]:
+    if analysis.suffix == "regions" and checked.atlas_transform:
+        return []  # Not known until the atlas is warped.
+    with concerning(analysis.title):
+        found = (
+            analysis.interface()
+            .neighborhoods()
+            .locate(checked.space, np.ones(len(checked.space), bool))
+            .space
+        )
+    return (
+        [name for name, own in zip(found.names, found.members, strict=True) if not len(own)]
+        if isinstance(found, Features)
+        else []
+    )
 
 
 def _check_analysis(analysis: Analysis, checked: Checked) -> dict[str, list[str]] | None:

@@ -37,6 +37,10 @@ def group_options(settings: Settings, method: str) -> dict[str, Any]:
 def power_warnings(count: int, settings: Settings) -> list[str]:
     """Say so where too few participants make every result null."""
     if (smallest := smallest_p(settings.method, count, settings.n_permutations)) <= ALPHA:
+        if settings.method == "signed-rank" and smallest / ALPHA > 0.005:
+            return [
+                f"With {count} participants the signed-rank test passes the FDR only for an effect in {smallest / ALPHA:.1%} of a map or more. Consider --group-method max-t."
+            ]
         return []
     return [
         f"With {count} participants the {settings.method} test gives no p below {smallest:.3g}, so no group result can be significant."
@@ -290,7 +294,9 @@ class GroupGraph(Graph):
             for each in found
             if each.entities["desc"] in labels and each.entities["sub"] in self.results.included
         ]
-        shown += find(own, {"stat": "distance"}) + find(
-            own, {"suffix": "design", "sub": own[0].entities["sub"]}
+        shown += (
+            find(own, {"stat": "distance"})
+            + find(own, {"stat": "size", "suffix": "regions"})
+            + find(own, {"suffix": "design", "sub": own[0].entities["sub"]})
         )
         return self.finish("Group", "group.html", shown)

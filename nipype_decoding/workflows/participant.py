@@ -7,6 +7,7 @@ from nipype.pipeline.engine import Node, Workflow
 
 from nipype_decoding.interfaces import (
     CollectRuns,
+    CountVoxels,
     MeanActivation,
     ResolveWarp,
     SummarizeBehavior,
@@ -105,6 +106,8 @@ class _ParticipantGraph(Graph):
         ports = _EFFECTS if analysis.stage is MeanActivation else _BETAS
         sources |= _pick(self.betas, self.usable.index(analysis.model), **ports)
         sources |= self._atlas() if analysis.suffix == "regions" else {}
+        if analysis.stage is CountVoxels and analysis.suffix == "regions":
+            remarks = {"Warnings": self.checked.warnings}
         name = f"{analysis.label}_{analysis.statistics[0]}_{analysis.suffix}"
         node = self.add(
             analysis.interface(), name, sources, self.checked.analysis_gb(analysis, self.threads)

@@ -8,7 +8,7 @@ from typing import Any
 from nipype_decoding.core.choices import RT_MODELS, TWO_STEP_METHODS
 from nipype_decoding.core.errors import InputError
 from nipype_decoding.core.glm.model import Model
-from nipype_decoding.interfaces import Decode, MeanActivation, PermutationTest
+from nipype_decoding.interfaces import CountVoxels, Decode, MeanActivation, PermutationTest
 from nipype_decoding.io.names import make_labels
 from nipype_decoding.settings import Settings
 from nipype_decoding.workflows.analyses import Analysis
@@ -139,6 +139,11 @@ def activation(analysis: Analysis) -> Analysis:
     """The mean response, where and for the conditions that `analysis` decodes."""
     place = {name: value for name, value in analysis.inputs.items() if name in _WHERE}
     return replace(analysis, inputs=place, stage=MeanActivation, statistics=("effect",))
+
+
+def sizes(analysis: Analysis) -> Analysis:
+    """The number of voxels in each of an analysis's neighborhoods."""
+    return replace(activation(analysis), stage=CountVoxels, statistics=("size",))
 
 
 def permuted(analysis: Analysis, settings: Settings) -> Analysis | None:

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import shutil
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -83,7 +84,11 @@ def _run(workflow: Workflow, plugin: str, arguments: dict[str, Any]) -> bool:
     for name in levels:
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        workflow.run(plugin, arguments)
+        with warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", r"With \d+ participants"
+            )  # Said before the work began.
+            workflow.run(plugin, arguments)
     except (RuntimeError, OSError) as error:
         for failure in [_explain(path) for path in sorted(Path(folder).iterdir())] or [str(error)]:
             logger.error("%s", failure)

@@ -16,7 +16,7 @@ from nipype_decoding.workflows.checks import check_participant, describe
 from nipype_decoding.workflows.execution import StudyWorkflow
 from nipype_decoding.workflows.group import GroupGraph, power_warnings
 from nipype_decoding.workflows.participant import init_participant_wf
-from nipype_decoding.workflows.recipes import permuted
+from nipype_decoding.workflows.recipes import permuted, sizes
 
 logger = logging.getLogger("nipype_decoding")
 
@@ -42,6 +42,7 @@ class Pipeline(NamedTuple):
             yield graph.report()
             return
         analyses += filter(None, [permuted(each, settings) for each in analyses])
+        analyses += map(sizes, {each.suffix: each for each in analyses[::-1]}.values())
         everyone = list_participants(find_fmriprep(settings.bids_dir, settings.fmriprep_dir))
         for warning in power_warnings(len(everyone), settings) if len(everyone) > 1 else ():
             logger.warning("%s", warning)

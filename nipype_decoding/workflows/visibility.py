@@ -116,7 +116,7 @@ def _peek(settings: Settings) -> pd.DataFrame:
             :_FILES_TO_PEEK_AT
         ]:
             try:
-                tables.append(read_table(path).rename(columns=str.casefold))
+                tables.append(read_table(path))
             except InputError:
                 continue  # That participant's own check reports it.
         if len(tables) >= _FILES_TO_PEEK_AT:

@@ -1,8 +1,9 @@
-"""Plain activation, to set beside information."""
+"""Plain descriptions of neighborhoods: their mean activation, and their size."""
 
 import numpy as np
+import pandas as pd
 
-from nipype_decoding.core.engine import walk
+from nipype_decoding.core.engine import place, walk
 from nipype_decoding.core.neighborhoods import Block, Neighborhoods
 from nipype_decoding.core.patterns import Patterns
 
@@ -17,3 +18,10 @@ def average_over(maps: Patterns, over: Neighborhoods) -> Patterns:
         return sums / np.diff(block.starts)
 
     return Patterns(walk(layout, measure, len(maps), 64), maps.samples, layout.space)
+
+
+def neighborhood_sizes(patterns: Patterns, over: Neighborhoods) -> Patterns:
+    """How many voxels each neighborhood has. Spheres are smaller at the edge of the mask."""
+    layout = place(patterns, over)[1]
+    sizes = walk(layout, lambda block: np.diff(block.starts)[None], 1, 4096)
+    return Patterns(sizes, pd.DataFrame({"statistic": ["size"]}), layout.space)

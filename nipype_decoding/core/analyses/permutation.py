@@ -18,6 +18,7 @@ from nipype_decoding.core.analyses.decoding import (
 )
 from nipype_decoding.core.analyses.measures import accuracy
 from nipype_decoding.core.errors import InputError
+from nipype_decoding.core.group.resampling import tail
 from nipype_decoding.core.neighborhoods import Neighborhoods, Spheres
 from nipype_decoding.core.patterns import TIME_COLUMNS, Patterns, group_rows, matching
 from nipype_decoding.core.splits import LeaveOut, Partition
@@ -123,7 +124,7 @@ def summarize_null(
                 maps.space,
             )
         )
-    p = 1 - np.searchsorted(np.sort(np.concatenate(maxima)), observed - 1e-10) / count
+    p = tail(np.concatenate(maxima), observed - 1e-10)
     labels = labels.assign(statistic=f"p{tag}", n_permutations=count, smallest_p=1 / count)
     result = Patterns(np.where(np.isnan(observed), np.nan, p), labels, maps.space)
     if n_null_maps:

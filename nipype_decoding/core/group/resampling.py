@@ -86,7 +86,7 @@ def two_sample(values: np.ndarray, n_first: int, n_permutations: int, seed: int)
 
 def tail(null: np.ndarray, observed: np.ndarray) -> np.ndarray:
     """The share of the null distribution at or above each observed value."""
-    return 1 - np.searchsorted(np.sort(null), observed) / len(null)
+    return (len(null) - np.searchsorted(np.sort(null), observed)) / len(null)
 
 
 def max_t(contrast: Contrast, two_sided: bool, num_threads: int | None) -> np.ndarray:

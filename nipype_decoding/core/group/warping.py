@@ -4,6 +4,7 @@ A transform is first resolved into a *lookup*: where each voxel of the new grid 
 space. That is small, so a large warp is loaded once however many maps follow.
 """
 
+import warnings
 from pathlib import Path
 
 import nibabel as nib
@@ -41,18 +42,20 @@ def resolve_warp(
             f"A grid of {len(grid):,} voxels exceeds the limit of {MAX_LOOKUP_VOXELS:,}."
         )
     try:
-        loaded = (
-            manip.load(transform, fmt="h5")
-            if Path(transform).suffix == ".h5"
-            else linear.load(transform, fmt="itk")
-        )
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # It misses a reference that it does not need.
+            loaded = (
+                manip.load(transform, fmt="h5")
+                if Path(transform).suffix == ".h5"
+                else linear.load(transform, fmt="itk")
+            )
+            points = np.asarray(loaded.map(grid.coordinates_mm))
     except Exception as error:  # nitransforms and h5py share no type of error.
         raise InputError(
             f"{transform} cannot be read as an ITK transform ({error}). Fetch it again."
         ) from None
-    return Patterns(
-        np.asarray(loaded.map(grid.coordinates_mm)).T, pd.DataFrame({"axis": list("xyz")}), grid
-    )
+    return Patterns(points.T, pd.DataFrame({"axis": list("xyz")}), grid)
 
 
 def warp(maps: Patterns, lookup: Patterns) -> Patterns:

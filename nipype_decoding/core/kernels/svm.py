@@ -80,7 +80,12 @@ def fill_decisions(
     held_outs = aligned_zeros(1, len(problems.test_rows))[0]
 
     for group in range(len(decisions)):
-        if in_lanes:
+        size = starts[min(group * WIDTH + WIDTH, n_locations)] - starts[group * WIDTH]
+        solved[:] = 0
+        # With many samples and fewer features, pivoting meets singular systems and rarely ends.
+        if in_lanes and (
+            largest <= 32 or size >= largest * min(WIDTH, n_locations - group * WIDTH)
+        ):
             for lane in range(WIDTH):
                 at = group * WIDTH + lane
                 if at < n_locations:  # Spare lanes repeat the last neighborhood.

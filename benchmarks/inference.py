@@ -1,0 +1,45 @@
+"""Label permutations and group TFCE."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from nilearn.maskers import NiftiMasker
+from nilearn.mass_univariate import permuted_ols
+from searchlight import SPHERES, ours_seconds
+from workloads import Row, as_mask, seconds, smooth_patterns, whole_brain
+
+from nipype_decoding import Patterns, group_test, permutation_test
+
+
+def workload_e() -> Iterator[Row]:
+    patterns = smooth_patterns(3, 6)
+    ours_seconds(patterns, 1)
+    options = {"over": SPHERES, "n_permutations": 1000, "num_threads": 1, "progress": False}
+    ours = seconds(lambda: permutation_test(patterns, "label", **options), 1)
+    yield Row(
+        "E. 1,000 permutations, beside 1,000 times B", ours, 1000 * ours_seconds(patterns), 2, 10
+    )
+
+
+def workload_i() -> Iterator[Row]:
+    space, values = whole_brain(), smooth_patterns(1, 15).values
+    results = [Patterns([each], pd.DataFrame({"chance": [0]}), space) for each in values]
+    masker = NiftiMasker(as_mask(space)).fit()
+
+    def peer(n_flips: int) -> float:
+        options = {
+            "model_intercept": False,
+            "two_sided_test": False,
+            "masker": masker,
+            "tfce": True,
+        }
+        with warnings.catch_warnings(action="ignore"):
+            return seconds(
+                lambda: permuted_ols(np.ones((15, 1)), values, n_perm=n_flips, **options), 1
+            )
+
+    group_test(results, method="tfce", n_permutations=20)
+    ours = seconds(lambda: group_test(results, method="tfce", num_threads=1), 1)
+    yield Row("I. Group TFCE, 5,000 flips", ours, (peer(25) - peer(5)) / 20 * 5000, 10, 50)
