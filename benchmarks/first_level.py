@@ -116,7 +116,8 @@ def command(*arguments: object) -> tuple[float, float]:
     """Seconds and peak gigabytes of one call of the command."""
     # A child starts with its parent's peak, so a small parent stands in between.
     launch = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, "
+        "capture_output=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     call = [

@@ -26,7 +26,8 @@ WORKLOADS = {
 def main(letters: str) -> None:
     logging.getLogger("nipype.workflow").setLevel(logging.ERROR)
     print(
-        "| Workload | Ours (s) | Peer (s) | Ratio | Floor | Goal | Note |\n|---|--:|--:|--:|--:|--:|---|"
+        "| Workload | Ours (s) | Peer (s) | Ratio | Floor | Goal | Note "
+        "|\n|---|--:|--:|--:|--:|--:|---|"
     )
     for letter in letters:
         with threadpool_limits(1):

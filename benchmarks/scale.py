@@ -46,7 +46,10 @@ def streaming(folder: Path) -> str:
     )
     people = (Patterns(rng.random((800, len(space)), np.float32), table, space) for _ in range(30))
     elapsed = seconds(lambda: group_test(people, method="prevalence"), 1)
-    return f"Prevalence of 30 participants x 100 permutations x 8 bins: {elapsed:.0f} s, {peak_gb():.2f} GB"
+    return (
+        f"Prevalence of 30 participants x 100 permutations x 8 bins: {elapsed:.0f} s, "
+        f"{peak_gb():.2f} GB"
+    )
 
 
 def study(folder: Path) -> str:
@@ -63,7 +66,8 @@ def study(folder: Path) -> str:
         start = time.perf_counter()
         init_task_set_wf(**options)
         lines.append(
-            f"Preparing {count} participants: {time.perf_counter() - start:.1f} s; one of them: {single:.2f} s"
+            f"Preparing {count} participants: {time.perf_counter() - start:.1f} s; one of "
+            f"them: {single:.2f} s"
         )
     return "\n".join(lines)
 

@@ -41,7 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     for pipeline in arguments.pipeline:
         print(
-            f"Report on the simulated {pipeline} study: {(arguments.folder / pipeline).absolute()}/results/group.html"
+            f"Report on the simulated {pipeline} study: "
+            f"{(arguments.folder / pipeline).absolute()}/results/group.html"
         )
     return 0
 

@@ -249,8 +249,9 @@ class Settings:
             != bool(self.localizer_contrasts),
             "Give --atlas or a localizer, not both.": self.atlas and self.localizer_task,
             "Give --cue or --exemplar, not both.": self.cue and self.exemplar,
-            "--behavior-file needs --exemplar, the column that both tables have.": self.behavior_file
-            and not self.exemplar,
+            (
+                "--behavior-file needs --exemplar, the column that both tables have."
+            ): self.behavior_file and not self.exemplar,
             "--rt-check runs all three models; leave --rt-model out.": self.rt_check
             and self.rt_model != "none",
         }

@@ -73,10 +73,12 @@ class Patterns:
         """Read a 4D image, or several images in order; paths or nibabel objects.
 
         Without a `mask`, the background is what is NaN in every volume, as SPM and this package
-        write it. In images without any NaN it is what is always zero, as FSL and nilearn write it.
+        write it. In images without any NaN it is what is always zero, as FSL and nilearn write it;
+        but where the table has a ``statistic`` column, as results do, zero is a value.
         """
         images = list(image) if isinstance(image, list | tuple) else [image]
-        space = _foreground(images) if mask is None else Volume.from_masks([mask])
+        is_result = "statistic" in as_samples(samples)
+        space = _foreground(images, is_result) if mask is None else Volume.from_masks([mask])
         parts = [space.read(each) for each in images]
         return cls(parts[0] if len(parts) == 1 else np.vstack(parts), samples, space)
 
@@ -169,7 +171,7 @@ def shared_labels(samples: pd.DataFrame, groups: Sequence[np.ndarray]) -> pd.Dat
     return samples.iloc[firsts][[name for name in samples if own[name].equals(first[name])]]
 
 
-def _foreground(images: Sequence[ImageLike]) -> Volume:
+def _foreground(images: Sequence[ImageLike], keep_zeros: bool) -> Volume:
     grid = Volume.grid_of(images[0])
     finite, nonzero = np.zeros((2, grid.mask.size), bool)
     for image in images:
@@ -177,5 +179,5 @@ def _foreground(images: Sequence[ImageLike]) -> Volume:
         for volumes in iter_volumes(image):
             finite |= np.isfinite(volumes).any(axis=0)
             nonzero |= (volumes != 0).any(axis=0)
-    inside = nonzero if finite.all() else finite
+    inside = nonzero if finite.all() and not keep_zeros else finite
     return Volume(np.ascontiguousarray(inside.reshape(grid.mask.shape, order="F")), grid.affine)

@@ -148,7 +148,8 @@ class LeaveOut:
             raise InputError(f"decoding needs two classes or more, and has {listing(classes)}.")
         if len(classes) > MAX_CLASSES:
             raise InputError(
-                f"{len(classes):,} classes exceed the limit of {MAX_CLASSES}. Is this column a label?"
+                f"{len(classes):,} classes exceed the limit of {MAX_CLASSES}. Is this column "
+                "a label?"
             )
         if n_levels < 2:
             raise InputError(

@@ -20,7 +20,9 @@ _libraries = cache(ThreadpoolController)  # Finding the loaded libraries takes m
 def available_threads() -> int:
     """The CPUs that this process may use, which on a cluster is fewer than the host has."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(count or 1, int(os.environ.get("SLURM_CPUS_PER_TASK", count or 1)))
+    # Slurm does not always bind a job to its CPUs.
+    allotted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
+    return min(count or 1, int(allotted or count or 1))
 
 
 def threaded_map(

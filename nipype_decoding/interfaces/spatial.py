@@ -12,7 +12,7 @@ from nipype_decoding.interfaces.base import (
     StageInputSpec,
     file,
 )
-from nipype_decoding.io.storage import load_patterns
+from nipype_decoding.io.storage import load_lookup
 
 
 class _ResolveWarpInputSpec(StageInputSpec):
@@ -67,7 +67,7 @@ class NormalizeMaps(Stage):
     def _run(self) -> None:
         maps, inputs = self._load(), self.inputs
         if inputs.lookup_file:
-            maps = warp(maps, load_patterns(inputs.lookup_file))
+            maps = warp(maps, load_lookup(inputs.lookup_file))
         elif inputs.transform_file:
             maps = warp(maps, resolve_warp(inputs.transform_file, inputs.reference_file))
         self._save(smooth(maps, inputs.smoothing_fwhm_mm), "normalized")
@@ -93,6 +93,6 @@ class WarpAtlas(Stage):
     output_spec = _WarpAtlasOutputSpec
 
     def _run(self) -> None:
-        atlas = warp_atlas(self.inputs.atlas_file, load_patterns(self.inputs.lookup_file))
+        atlas = warp_atlas(self.inputs.atlas_file, load_lookup(self.inputs.lookup_file))
         write_image(atlas, path := self._folder / "atlas.nii.gz")
         self._results["atlas_file"] = path

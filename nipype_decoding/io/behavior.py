@@ -46,7 +46,10 @@ def read_exemplar_times(
                     f"row {blank.idxmax()} has a reaction time and no '{label}'. Fill it in."
                 )
     pooled = f"z-scored within '{person}'" if person else "pooled, as no column names participants"
-    note = f"Of {len(table):,} responses, {(~used).sum():,} errors and misses were dropped, and the rest {pooled}."
+    note = (
+        f"Of {len(table):,} responses, {(~used).sum():,} errors and misses were dropped, and the "
+        f"rest {pooled}."
+    )
     return exemplar_response_times(responses[used]), [note]
 
 

@@ -34,6 +34,8 @@ def read_confounds(
         if others := [part for name in strategies for part in _NILEARN_STRATEGIES.get(name, ())]:
             more = _through_nilearn(path, sidecar, others, len(table))
             confounds = pd.concat([confounds, more.set_axis(table.index)], axis="columns")
+            # nilearn counts non-steady-state volumes among the scrubbed ones.
+            confounds = confounds.loc[:, ~confounds.T.duplicated().to_numpy()]
         # Differences have no value in the first row.
         confounds.iloc[:1] = confounds.bfill(limit=1).iloc[:1]
         for name, missing in confounds.isna().items():

@@ -45,6 +45,12 @@ def load_patterns(data: FilePath, samples: FilePath | None = None) -> Patterns:
     return Patterns(values.reshape(-1, len(names)), rows, Features(tuple(names)))
 
 
+def load_lookup(path: FilePath) -> Patterns:
+    """Read the image of a lookup from `resolve_warp`."""
+    grid = Volume.grid_of(path)
+    return Patterns(grid.read(path), pd.DataFrame({"axis": list("xyz")}), grid)
+
+
 def load_atlas(atlas: FilePath, labels: FilePath | None = None) -> Regions:
     """An atlas, named by a table with the columns ``index`` and ``name`` as in BIDS."""
     if not labels:

@@ -39,7 +39,8 @@ def find_transform(folder: Path, source: str, target: str) -> str:
     if len(found) != 1 or not found[0].exists():
         raise InputError(
             f"{folder}/anat must hold one *_from-{source}_to-{target}_mode-image_xfm.h5, and has "
-            f"{listing(path.name for path in found if path.exists())}. Fetch it, or decode in a template space."
+            f"{listing(path.name for path in found if path.exists())}. Fetch it, or decode in "
+            "a template space."
         )
     return str(found[0])
 
@@ -54,6 +55,7 @@ def find_reference(folder: Path, template: str) -> str:
     ]
     if not found:
         raise InputError(
-            f"{folder} has no image in {template} space to give the grid. Fetch its anatomical mask."
+            f"{folder} has no image in {template} space to give the grid. Fetch its "
+            "anatomical mask."
         )
     return str(found[0])

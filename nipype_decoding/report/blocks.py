@@ -73,7 +73,10 @@ def maps_of(result: Result, results: list[Result]) -> Iterator[Block]:
     if p is None:
         caption = f"{name}; not tested."
     elif significant is None:
-        caption = f"No voxel is significant (smallest corrected p: {np.nanmin(p.values):.2g}). {name}, unthresholded.{_smallest(p)}"
+        caption = (
+            f"No voxel is significant (smallest corrected p: {np.nanmin(p.values):.2g}). {name}, "
+            f"unthresholded.{_smallest(p)}"
+        )
     else:
         caption = f"{name}, where the corrected p is at most {ALPHA}.{_smallest(p)}"
     under = (
@@ -122,7 +125,10 @@ def _prevalence(bound: Patterns, mni: bool) -> Iterator[Block]:
     if np.isfinite(bound.values).any():
         bound.samples["chance"] = 0.0
         shown = Patterns(np.where(np.isfinite(bound.values), 0, 1), bound.samples, bound.space)
-        caption = f"At least this share of people has the effect (the largest bound is {np.nanmax(bound.values):.2f})."
+        caption = (
+            "At least this share of people has the effect (the largest bound is "
+            f"{np.nanmax(bound.values):.2f})."
+        )
         yield Block(caption, plot_maps(bound, shown, label="prevalence", mni=mni))
 
 
@@ -192,7 +198,8 @@ def latencies_of(result: Result, results: list[Result]) -> Iterator[Block]:
                 f"{a:.1f} [{b:.1f}, {c:.1f}]" for a, b, c in zip(*parts, strict=True)
             ]
         yield Block(
-            "Onset (half the peak's height) and peak of significant effects, with 95% bootstrap intervals.",
+            "Onset (half the peak's height) and peak of significant effects, with 95% "
+            "bootstrap intervals.",
             table,
         )
 
@@ -201,7 +208,10 @@ def shares_of(result: Result, results: list[Result]) -> Iterator[Block]:
     """Each region's share of significant voxels."""
     table = with_numbers(result.frame(), ["share", "share_5", "share_50", "share_95"])
     what = "readable in behavior" if measure_of(result) == "rho" else "decodable"
-    caption = f"Share of each region that is {what}. Lines run from the 5th to the 95th percentile over resampled participants."
+    caption = (
+        f"Share of each region that is {what}. Lines run from the 5th to the 95th percentile over "
+        "resampled participants."
+    )
     yield Block(caption, behavior_charts.plot_shares(table))
 
 

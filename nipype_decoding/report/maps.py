@@ -1,6 +1,5 @@
 """Figures of brain maps."""
 
-import re
 import warnings
 from collections.abc import Callable
 from functools import cache
@@ -141,9 +140,8 @@ def view_map(maps: Patterns, p: Patterns | None = None, *, mni: bool = False) ->
                 "cut_coords": maps.space.coordinates_mm[peak],
                 "black_bg": False,
             }
-            viewer = view_img(image, background, **options).get_standalone()
-        # nilearn's page also links to files on the web, which the viewer does not need.
-        return re.sub(r"<link[^>]*https?://[^>]*>", "", viewer)
+            # With a fixed id, the same results give the same report.
+            return view_img(image, background, unique_id="map", **options).get_standalone()
 
     return page
 

@@ -97,7 +97,10 @@ def trials(results: list[Result]) -> Iterator[Block]:
     if len(results) == 1:
         metadata = results[0].metadata
         dropped = metadata["VoxelsInMasks"] - metadata["VoxelsUsed"]
-        voxels = f"{metadata['VoxelsUsed']:,} voxels were used, and {dropped:,} constant or missing ones dropped."
+        voxels = (
+            f"{metadata['VoxelsUsed']:,} voxels were used, and {dropped:,} constant or missing "
+            "ones dropped."
+        )
         yield Block(" ".join([*metadata["Notes"], voxels]))
 
 

@@ -190,8 +190,10 @@ def describe(checked: Checked, analyses: list[Analysis], num_threads: int) -> st
         *(checked.analysis_gb(each, num_threads) for each in analyses),
     ]
     lines = [
-        f"sub-{participant.label}: {len(checked.runs)} runs of task {participant.task} in {participant.space} space, "
-        f"{len(checked.space):,} voxels; designs are estimable; needs about {0.6 + max(needs):.1f} GB"
+        f"sub-{participant.label}: {len(checked.runs)} runs of task {participant.task} in "
+        f"{participant.space} space, "
+        f"{len(checked.space):,} voxels; designs are estimable; needs about "
+        f"{0.6 + max(needs):.1f} GB"
     ]
     for analysis in label_models(analyses):
         plan = checked.plan_of(analysis)
@@ -201,6 +203,7 @@ def describe(checked: Checked, analyses: list[Analysis], num_threads: int) -> st
             f"{'/'.join(map(str, row[:-1]))} {row[-1]}" for row in counts.to_numpy()
         )
         lines.append(
-            f"  {analysis.title}: {len(plan.samples)} patterns from {used['run'].nunique()} runs; trials: {classes or 'none'}"
+            f"  {analysis.title}: {len(plan.samples)} patterns from {used['run'].nunique()} "
+            f"runs; trials: {classes or 'none'}"
         )
     return "\n".join(lines)

@@ -52,7 +52,9 @@ class Graph:
                 isinstance(interface, Merge | CollectResults | SaveReport) or data_gb == 0
             )
             node.plugin_args = {
-                "sbatch_args": f"--cpus-per-task={node.n_procs} --mem={math.ceil(1024 * node.mem_gb)}M"
+                "sbatch_args": (
+                    f"--cpus-per-task={node.n_procs} --mem={math.ceil(1024 * node.mem_gb)}M"
+                )
             }
             self.workflow.add_nodes([node])
             for port, source in (sources or {}).items():

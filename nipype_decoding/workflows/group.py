@@ -39,11 +39,13 @@ def power_warnings(count: int, settings: Settings) -> list[str]:
     if (smallest := smallest_p(settings.method, count, settings.n_permutations)) <= ALPHA:
         if settings.method == "signed-rank" and smallest / ALPHA > 0.005:
             return [
-                f"With {count} participants the signed-rank test passes the FDR only for an effect in {smallest / ALPHA:.1%} of a map or more. Consider --group-method max-t."
+                f"With {count} participants the signed-rank test passes the FDR only for an "
+                f"effect in {smallest / ALPHA:.1%} of a map or more. Consider --group-method max-t."
             ]
         return []
     return [
-        f"With {count} participants the {settings.method} test gives no p below {smallest:.3g}, so no group result can be significant."
+        f"With {count} participants the {settings.method} test gives no p below "
+        f"{smallest:.3g}, so no group result can be significant."
     ]
 
 

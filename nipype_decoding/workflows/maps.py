@@ -28,7 +28,8 @@ def build(settings: Settings) -> Iterator[Workflow | InputError]:
         or (settings.chance is None) != bool(settings.versus)
     ):
         raise InputError(
-            "The maps pipeline runs at the group level, on two or more --maps, with either --chance or --versus."
+            "The maps pipeline runs at the group level, on two or more --maps, with either "
+            "--chance or --versus."
         )
     paths, grid = [*settings.maps, *settings.versus], Volume.grid_of(settings.maps[0])
     for path in paths:

@@ -62,7 +62,8 @@ class Results:
                 or not all(each.replace(".", "", 1).isdigit() for each in limits)
             ):
                 raise InputError(
-                    "--accuracy-range takes LEVEL=MIN,MAX as fractions, and needs the presented --category."
+                    "--accuracy-range takes LEVEL=MIN,MAX as fractions, and needs the "
+                    "presented --category."
                 )
             for result in behavior:
                 table = result.frame()
@@ -71,7 +72,8 @@ class Results:
                 if not float(limits[0]) <= rate <= float(limits[1]):
                     excluded.add(label := result.entities["sub"])
                     self.warnings[
-                        f"sub-{label} is left out: the hit rate at '{level}' is {rate:.2f}, outside {limits[0]} to {limits[1]}."
+                        f"sub-{label} is left out: the hit rate at '{level}' is {rate:.2f}, "
+                        f"outside {limits[0]} to {limits[1]}."
                     ] = None
         return excluded
 
@@ -107,7 +109,8 @@ class Results:
         if len(results) < 2 and not analysis.optional:
             raise InputError(
                 f"A group needs two or more participants, and {self.settings.output_dir} has "
-                f"{statistic} results of '{analysis.title}' ({analysis.suffix}) for {listing(results)}. "
+                f"{statistic} results of '{analysis.title}' ({analysis.suffix}) for "
+                f"{listing(results)}. "
                 "Run the participant level first, with the same options."
             )
         for label in sorted(reasons):

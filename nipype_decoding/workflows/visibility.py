@@ -157,7 +157,8 @@ def _extend_group(graph: GroupGraph) -> None:
         if is_choice and each.suffix == ("regions" if regions(settings) else "statmap"):
             if max(levels) > 2:
                 raise InputError(
-                    f"A dissociation is between two levels of '{by}'. Choose them with --keep {by}=A,B."
+                    f"A dissociation is between two levels of '{by}'. Choose them with --keep "
+                    f"{by}=A,B."
                 )
             draws = {"n_permutations": settings.n_permutations, "seed": settings.seed}
             stage = Dissociation(by=by, participant_labels=list(results), **draws)

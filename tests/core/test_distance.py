@@ -80,7 +80,7 @@ def test_noise_is_at_chance_and_permutations_find_only_the_planted_class():
 def test_three_classes_and_missing_times_are_refused():
     values, samples = exemplars(5)
     with pytest.raises(InputError, match="two classes"):
-        distance_to_bound(Patterns(values, samples.assign(label=list("abc") * 39 + ["a"])), "label")
+        distance_to_bound(Patterns(values, samples.assign(label=[*"abc" * 39, "a"])), "label")
     with pytest.raises(InputError, match="0 different reaction times"):
         distance_to_bound(Patterns(values, samples.assign(response_time=np.nan)), "label")
 

@@ -52,6 +52,12 @@ def test_patterns_survive_a_round_trip(tmp_path, voxels):
     assert loaded.samples.to_dict() == patterns.samples.to_dict()
 
 
+def test_an_accuracy_of_zero_is_no_background_even_where_the_mask_fills_the_grid(tmp_path):
+    maps = noise_volume(pd.DataFrame({"statistic": ["accuracy"]}))
+    maps.values[0, 5] = 0
+    assert load_patterns(*save_patterns(maps, tmp_path, "x")).values[0, 5] == 0
+
+
 def test_streamed_images_equal_nibabels_scaled_integers_included(tmp_path):
     image = nib.Nifti1Image(np.random.default_rng(0).normal(500, 9, (50, 40, 30, 80)), np.eye(4))
     image.set_data_dtype(np.int16)

@@ -40,7 +40,7 @@ def test_both_sites_decode_and_one_is_readable_for_one_class(planted):
     shares = pd.read_table(one(planted, "*animacyRho_shares.tsv"), index_col=["region", "class"])
     assert (
         shares["share_5"].idxmax() == ("readable site", "animate")
-        and shares["share_50"].nlargest(2).iloc[1] == 0
+        and shares["share"].nlargest(2).iloc[1] == 0
     )
     assert "Green: where the category is decodable" in (planted / "group.html").read_text()
 

@@ -70,7 +70,7 @@ def localizer_events(rng, person, run):
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     """Three participants, with a localizer for the visual and the parietal site."""
-    folder, space = tmp_path_factory.mktemp("small"), small_brain(VISIBILITY.sites, 12)
+    folder, space = tmp_path_factory.mktemp("small"), small_brain(VISIBILITY.sites, 6, 6)
     study = simulate_study(
         folder / "study", replace(VISIBILITY, n_runs=4), n_participants=3, space=space
     )
@@ -109,8 +109,8 @@ def test_a_missing_choice_drops_its_run_or_its_participant_and_changes_nobody_el
     edit_table(one(study, "sub-01*masking_run-02_events.tsv"), never_noise)
     assert run_command(study, output, "participant", *options) == 0
     assert (
-        "Run 2 is left out of &#39;choice&#39; at visibility &#39;low&#39;: no trial of choice &#39;noise&#39;"
-        in (output / "sub-01.html").read_text()
+        "Run 2 is left out of &#39;choice&#39; at visibility &#39;low&#39;: no trial of "
+        "choice &#39;noise&#39;" in (output / "sub-01.html").read_text()
     )
     for run in (1, 3):
         edit_table(one(study, f"sub-01*masking_run-0{run}_events.tsv"), never_noise)

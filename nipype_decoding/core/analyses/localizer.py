@@ -32,7 +32,8 @@ def contrast_designs(
                 sides = [[name.strip() for name in side.split("+")] for side in contrast.split(">")]
                 if len(sides) != 2 or not {*sides[0], *sides[1]} <= set(classes):
                     raise InputError(
-                        f"the contrast '{contrast}' must read A>B, with A and B from {listing(classes)}."
+                        f"the contrast '{contrast}' must read A>B, with A and B from "
+                        f"{listing(classes)}."
                     )
                 weights.append(
                     (
@@ -74,6 +75,7 @@ def localize(
         labels[passing[np.argsort(-own[passing])[:MAX_VOXELS]]] = i + 1
     if not labels.any():
         raise InputError(
-            f"No voxel of the localizer reaches p < {THRESHOLD_P}. Check its contrasts, or use an atlas."
+            f"No voxel of the localizer reaches p < {THRESHOLD_P}. Check its contrasts, or "
+            "use an atlas."
         )
     return labels
