@@ -21,7 +21,7 @@ _OF_ONE_CALL = {
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """Options by their fields' names. Keys are flags or fields; paths start at the file's folder."""
+    """Options by field name. Keys are flags or fields; paths start at the file's folder."""
     try:
         content = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:

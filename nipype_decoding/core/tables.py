@@ -25,7 +25,7 @@ def read_table(path: FilePath) -> pd.DataFrame:
     with concerning(path):
         cells = _read_cells(path)
         text = pd.Series(cells.to_numpy().ravel(), dtype=object).fillna("").astype(str).str.strip()
-        text = text.str.replace(f"^'{_FORMULA}", "", regex=True)
+        text = text.str.normalize("NFC").str.replace(f"^'{_FORMULA}", "", regex=True)
         text = text.mask(text.str.lower().isin(["", MISSING]))
         cells = pd.DataFrame(text.to_numpy(object).reshape(cells.shape), cells.index).dropna(
             how="all"
@@ -80,16 +80,21 @@ def _as_text(cells: pd.Series) -> pd.Series:
     return cells.str.replace(f"^{_FORMULA}", "'", regex=True)
 
 
+def plain(name: object) -> str:
+    """A column's name without letter case, spaces or underscores."""
+    return str(name).casefold().replace(" ", "").replace("_", "")
+
+
 def has_column(table: pd.DataFrame, name: str) -> bool:
     """Whether `column` would find `name`."""
-    return any(str(each).casefold() == name.casefold() for each in table.columns)
+    return any(plain(each) == plain(name) for each in table.columns)
 
 
 def column(table: pd.DataFrame, name: str) -> pd.Series:
-    """The column called `name`, in any letter case where no name is exactly that."""
+    """The column called `name`, or else the only one that is `plain`ly the same."""
     if name in table.columns:
         return table[name]
-    matches = [each for each in table.columns if str(each).casefold() == name.casefold()]
+    matches = [each for each in table.columns if plain(each) == plain(name)]
     if len(matches) != 1:
         raise InputError(f"there is no column '{name}'. The columns are {listing(table, 30)}.")
     return table[matches[0]].rename(name)

@@ -83,7 +83,7 @@ class _EstimateBetasOutputSpec(TraitedSpec):
 
 
 class EstimateBetas(RunsStage):
-    """Make run-wise, FIR, exemplar or single-trial patterns for several targets, reading each run once.
+    """Make run-wise, FIR, exemplar or single-trial patterns. Each run is read once.
 
     >>> betas = EstimateBetas(targets=["rule", "rule+stimulus"], n_bins=8, keep={"hit": ["1"]})
     >>> [(model.target, model.n_bins) for model in betas.models()]

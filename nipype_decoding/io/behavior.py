@@ -10,14 +10,11 @@ from nipype_decoding.core.glm.trials import find_correctness, is_correct
 from nipype_decoding.core.patterns import matching
 from nipype_decoding.core.tables import FilePath, column, has_column, numbers, read_table
 
-PARTICIPANT_COLUMNS = (
-    "participant_id",
-    "participant",
-    "subject_id",
-    "subject",
-    "worker_id",
-    "worker",
-)
+PARTICIPANT_COLUMNS = [
+    name + end
+    for name in ("participant", "subject", "subj", "sub", "worker")
+    for end in ("_id", "")
+]
 
 
 def read_exemplar_times(

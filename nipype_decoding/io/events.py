@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from nipype_decoding.core.errors import InputError, concerning
-from nipype_decoding.core.tables import FilePath, numbers, read_table
+from nipype_decoding.core.tables import FilePath, numbers, plain, read_table
 
 _MILLISECONDS = {"ms", "msec", "millisecond", "milliseconds"}
 _SLOWEST_RESPONSE_S = 60
@@ -35,7 +35,7 @@ def read_events(path: FilePath, sidecar: Mapping[str, Any], run_s: float) -> pd.
                 f"column '{name}' is typically {times[name].median():g}, in a run of {run_s:g} s. "
                 'If these are milliseconds, convert them or state "Units": "ms" in events.json.'
             )
-    events = events.drop(columns=[name for name in events if name.casefold() in times])
+    events = events.drop(columns=[name for name in events if plain(name) in times])
     events = events.assign(**times)
     events.attrs["duplicates"] = len(table) - len(events)
     return events
@@ -43,7 +43,7 @@ def read_events(path: FilePath, sidecar: Mapping[str, Any], run_s: float) -> pd.
 
 def seconds(events: pd.DataFrame, name: str, sidecar: Mapping[str, Any]) -> pd.Series:
     """A column of times, converted where the sidecar says that it is in milliseconds."""
-    described = {key.casefold(): value for key, value in sidecar.items()}.get(name.casefold())
+    described = {plain(key): value for key, value in sidecar.items()}.get(plain(name))
     units = described.get("Units", "s") if isinstance(described, dict) else "s"
     return numbers(events, name) / (1000 if str(units).lower() in _MILLISECONDS else 1)
 

@@ -70,7 +70,7 @@ def plot_cells(cells: pd.DataFrame, measure: str = "accuracy") -> Figure:
 
 @styled
 def plot_distances(table: pd.DataFrame) -> Figure:
-    """Reaction time against distance, per region, from rows of ``distance`` and ``response_time``."""
+    """Reaction time against distance, per region, from a table of the ``distance`` statistic."""
     own = (
         "distance",
         "response_time",

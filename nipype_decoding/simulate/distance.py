@@ -28,7 +28,7 @@ def _events(rng: np.random.Generator, person: int, run: int) -> pd.DataFrame:
 
 
 def _behavior(rng: np.random.Generator) -> pd.DataFrame:
-    """Fifty other people. Typical exemplars are fast in both classes; there are errors and misses."""
+    """Fifty other people. Typical exemplars are fast in both classes. Some trials fail."""
     table = pd.DataFrame({"participant_id": [f"p{i + 1:02d}" for i in range(50)]}).merge(
         _EXEMPLARS[["exemplar"]], how="cross"
     )
@@ -67,4 +67,4 @@ DISTANCE = Experiment(
     repetition_time=2.0,
     make_behavior=_behavior,
 )
-"""Both sites tell animate from inanimate. In one, typical animate exemplars have stronger patterns."""
+"""Both sites tell animate from inanimate. In one, typical animate exemplars stand out more."""

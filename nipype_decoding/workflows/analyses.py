@@ -32,6 +32,7 @@ class Analysis:
     """Those that are saved."""
     optional: bool = False
     """A participant with too few trials is then listed as excluded, and is no error."""
+    is_variant: bool = False
 
     @property
     def suffix(self) -> str:
@@ -58,6 +59,7 @@ class Analysis:
             title=f"{self.title}, {title}",
             model=replace(self.model, **(model or {})),
             inputs=kept | inputs,
+            is_variant=True,
             statistics=("accuracy",) if self.stage is Decode else self.statistics,
         )
 

@@ -13,7 +13,13 @@ from nipype_decoding.core.images import load_image
 from nipype_decoding.core.spaces import Features, Volume
 from nipype_decoding.interfaces import EstimateBetas, Localize, SummarizeBehavior
 from nipype_decoding.interfaces.bids import as_ports
-from nipype_decoding.io.layout import OWN_SPACES, Participant, find_fmriprep, find_runs
+from nipype_decoding.io.layout import (
+    OWN_SPACES,
+    Participant,
+    find_fmriprep,
+    find_runs,
+    list_participants,
+)
 from nipype_decoding.io.transforms import choose_template, find_transform, list_templates
 from nipype_decoding.settings import Settings
 from nipype_decoding.workflows.analyses import FIRST_LEVEL, Analysis, label_models
@@ -98,55 +104,41 @@ def check_participant(settings: Settings, label: str, analyses: list[Analysis]) 
     transform = _atlas_transform(settings, participant, fmriprep_dir / f"sub-{label}", space)
     checked = Checked(participant, fmriprep_dir, runs, space, plans, transform)
     if settings.localizer_task:
-        if settings.localizer_task == participant.task:
-            raise InputError(
-                "The localizer must be another task: regions from the tested data are circular."
-            )
-        stage = localizer(settings)
-        stage.inputs.trait_set(
-            **as_ports(
-                find_runs(
-                    settings.bids_dir,
-                    label,
-                    settings.localizer_task,
-                    participant.space,
-                    fmriprep_dir,
-                ).runs
-            )
-        )
-        stage.plan()
-    for behavior in [each.inputs["behavior"] for each in analyses if "behavior" in each.inputs][:1]:
+        _check_localizer(settings, checked)
+    if behavior := next(filter(None, (each.inputs.get("behavior") for each in analyses)), None):
         SummarizeBehavior(events_files=ports["events_files"], **behavior).summarize()
-    empty = [
-        name
-        for each in {each.suffix: each for each in analyses}.values()
-        for name in _empty_regions(each, checked)
-    ]
-    checked.warnings = [f"The region '{name}' has no voxel in the mask." for name in empty]
+    for analysis in {each.suffix: each for each in analyses}.values():
+        checked.warnings += _check_neighborhoods(analysis, checked)
     checked.remarks = try_each(lambda analysis: _check_analysis(analysis, checked), analyses)
     warnings = checked.warnings + [text for plan in plans for text in plan.warnings]
-    for warning in dict.fromkeys(
-        warnings + [text for each in checked.remarks for text in (each or {}).get("Warnings", [])]
-    ):
+    warnings += [text for each in checked.remarks if each for text in each.get("Warnings", [])]
+    for warning in dict.fromkeys(warnings):
         logger.warning("sub-%s: %s", label, warning)
     return checked
 
 
-def _empty_regions(analysis: Analysis, checked: Checked) -> list[str]:
+def _check_localizer(settings: Settings, checked: Checked) -> None:
+    own, task, stage = checked.participant, settings.localizer_task, localizer(settings)
+    if task == own.task:
+        raise InputError(
+            "The localizer must be another task: regions from the tested data are circular."
+        )
+    runs = find_runs(settings.bids_dir, own.label, task, own.space, checked.fmriprep_dir).runs
+    stage.inputs.trait_set(**as_ports(runs))
+    stage.plan()
+
+
+def _check_neighborhoods(analysis: Analysis, checked: Checked) -> list[str]:
+    """Lay them on the mask, and warn of regions that stay empty."""
     if analysis.suffix == "regions" and checked.atlas_transform:
         return []  # Not known until the atlas is warped.
     with concerning(analysis.title):
-        found = (
-            analysis.interface()
-            .neighborhoods()
-            .locate(checked.space, np.ones(len(checked.space), bool))
-            .space
-        )
-    return (
-        [name for name, own in zip(found.names, found.members, strict=True) if not len(own)]
-        if isinstance(found, Features)
-        else []
-    )
+        over = analysis.interface().neighborhoods()
+        found = over.locate(checked.space, np.ones(len(checked.space), bool)).space
+    regions = zip(found.names, found.members, strict=True) if isinstance(found, Features) else ()
+    return [
+        f"The region '{name}' has no voxel in the mask." for name, own in regions if not len(own)
+    ]
 
 
 def _check_analysis(analysis: Analysis, checked: Checked) -> dict[str, list[str]] | None:
@@ -175,8 +167,15 @@ def _atlas_transform(
         return None
     atlas = load_image(settings.atlas)
     is_own = "space-T1w" in Path(settings.atlas).name or space.has_grid(atlas.shape, atlas.affine)
-    if not settings.atlas_space and (is_own or not list_templates(folder)):
+    if not settings.atlas_space and is_own:
         return None
+    if not settings.atlas_space and not list_templates(folder):
+        if len(list_participants(folder.parent)) == 1:
+            return None
+        raise InputError(
+            f"One atlas cannot fit several people's T1w spaces, and {folder}/anat has no transform "
+            "to warp it with. Fetch fMRIPrep's transforms, or insist with --atlas-space T1w."
+        )
     return find_transform(
         folder, settings.atlas_space or choose_template(folder, settings.template), "T1w"
     )

@@ -78,7 +78,7 @@ class Graph:
         sources: dict[str, Any],
         statistics: tuple[str, ...] = (),
     ) -> None:
-        """Save a table, or patterns where `suffix` is theirs, but not over other settings' results."""
+        """Save a table or patterns, by `suffix`, but not over other settings' results."""
         earlier = find(self.existing, {"desc": label, "suffix": suffix})
         for result in earlier:
             changes = differences(result, metadata["Settings"])

@@ -99,7 +99,7 @@ def in_pairs(analysis: Analysis) -> Analysis:
 
 def with_controls(settings: Settings, analyses: list[Analysis]) -> list[Analysis]:
     """Add what the options ask of every target, or of the first."""
-    main = [each for each in analyses if "," not in each.title.removeprefix(each.model.target)]
+    main = [each for each in analyses if not each.is_variant]
     first = [each for each in main if each.label == main[0].label]
     more = [in_pairs(each) for each in main if settings.pairwise]
     if cue := settings.cue:

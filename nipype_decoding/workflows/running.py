@@ -31,7 +31,7 @@ _BUILDERS = {
 
 
 def run_study(settings: Settings) -> bool:
-    """Check everyone, then run those who pass, carrying on past failures. Return whether all did."""
+    """Check everyone, then run those who pass, past any failure. Return whether all finished."""
     threads = settings.num_threads or available_threads()
     # Under MultiProc the CPUs go to nodes side by side.
     per_node = {"Linear": threads, "MultiProc": 1}.get(settings.plugin, settings.num_threads or 1)

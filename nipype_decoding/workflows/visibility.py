@@ -38,7 +38,7 @@ def init_visibility_wf(
     name: str = "visibility_wf",
     **options: Any,
 ) -> Workflow:
-    """Decode the choice (the first target), the presented category and the button, per level of `by`.
+    """Decode the choice (the first target), the category shown and the button, by level.
 
     Also gives correct against error, each pair of choices, confusion matrices and their likeness
     to the participant's. `options` are the fields of `Settings`; `by` is "visibility" by default.

@@ -88,7 +88,7 @@ def test_three_classes_and_missing_times_are_refused():
 RESPONSES = pd.DataFrame(
     {
         "subject": ["1"] * 5 + ["2"] * 4,
-        "image": ["01", "x", "None", "x", "lost"] + ["01", "x", "None", "x"],
+        "image": ["01", "x", "None", "x", "lost", "01", "x", "None", "x"],
         "response_time": [0.5, 0.6, 0.7, 9.0, None, 1.0, 1.4, 1.2, 0],
         "correct": [1, 1, 1, 0, 0, 1, 1, 1, 1],
     }

@@ -77,6 +77,14 @@ def test_maps_are_matched_by_label_and_refused_where_they_cannot_be():
         group_test(results)
 
 
+def test_maps_without_labels_are_matched_in_order():
+    values = np.random.default_rng(0).normal(0.6, 0.1, (6, 3, 4))
+    bare = [Patterns(each, pd.DataFrame(index=range(3))) for each in values]
+    np.testing.assert_array_equal(
+        group_test(bare, chance=0.5).values, group_test(cohort(values)).values
+    )
+
+
 def test_latencies_of_a_known_curve():
     curve = 0.5 + np.array([0, 0.05, 0.15, 0.2, 0.1, 0])[:, None]
     values = curve + np.random.default_rng(0).normal(0, 0.01, (15, 6, 1))

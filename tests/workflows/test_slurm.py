@@ -1,4 +1,4 @@
-"""On a real Slurm, such as the one that ``.ci/slurm`` starts. These run only where SLURM_CONF is set."""
+"""On the real Slurm that SLURM_CONF names, such as the one that ``.ci/slurm`` starts."""
 
 import os
 import shlex

@@ -73,7 +73,7 @@ def confusion(partition: Partition) -> Measure:
 
 def similarity(behavior: pd.DataFrame, partition: Partition) -> Measure:
     """Fisher z of the correlation between the classifier's confusion matrix and the participant's
-    (Walther et al. 2009). `behavior` has ``class``, ``predicted``, ``confusion`` and set columns."""
+    (Walther et al. 2009). `behavior` has ``class``, ``predicted``, ``confusion`` and the sets."""
     own, theirs = confusion(partition), []
     cells = [(str(a), str(b)) for a in partition.classes for b in partition.classes]
     for labels in partition.maps.to_dict("records") or [{}]:

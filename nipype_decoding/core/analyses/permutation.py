@@ -44,7 +44,7 @@ def permutation_test(
     progress: bool | None = None,
     distances: bool = False,
 ) -> Patterns:
-    """Test one participant's accuracy by permuting labels within runs, alike in all voxels and bins.
+    """Test one person's accuracy by permuting labels within runs, alike in all voxels and bins.
 
     Parameters are those of `decode`, with `across` as the cue of `decode_across`, and:
 
@@ -196,7 +196,7 @@ def _exchangeable(
     units = table.groupby(list(table)).ngroup().to_numpy()
     firsts = table.iloc[np.unique(units, return_index=True)[1]]
     sorted_labels = [firsts["(label)"].to_numpy()[rows] for rows in group_rows(firsts, strata)]
-    # Renaming the classes changes no accuracy, so with one unit per class the first stratum can rest.
+    # Renaming the classes changes no accuracy, so with one unit per class one stratum can rest.
     symmetric = all(len(each) == len(set(each)) == labels.max() + 1 for each in sorted_labels)
     return units, sorted_labels, int(symmetric)
 

@@ -23,7 +23,7 @@ def separate_fits(
 
     `trials` is frames x trials x bins, and `own` is trials x bins: the columns of `matrix` that
     hold the trial among its class. Giving a trial its own regressors adds just those to the shared
-    design, so its beta is its class's plus what they explain of the rest (Frisch, Waugh and Lovell).
+    design, so its beta is its class's plus what they explain of the rest (Frisch-Waugh-Lovell).
     """
     matrix, trials = _whiten(matrix, rho), _whiten(trials, rho)
     basis, to_betas, _ = decompose(matrix)

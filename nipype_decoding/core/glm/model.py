@@ -32,7 +32,7 @@ class Model:
     Parameters
     ----------
     target
-        The events column that holds the classes. ``rule+stimulus`` combines two, ``choice=category``
+        The events column of the classes. ``rule+stimulus`` combines two, ``choice=category``
         gives ``correct`` and ``error``, and ``split(column)`` gives ``low`` and ``high`` halves.
     by
         Columns whose levels are analyzed separately.

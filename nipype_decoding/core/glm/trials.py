@@ -8,13 +8,13 @@ import pandas as pd
 from nipype_decoding.core.errors import InputError
 from nipype_decoding.core.glm.model import Model, Run
 from nipype_decoding.core.glm.regressors import first_frames
-from nipype_decoding.core.tables import column, has_column, numbers
+from nipype_decoding.core.tables import column, has_column, numbers, plain
 
 USED, UNLABELED, FILTERED, OUTSIDE = "used", "unlabeled", "filtered out", "outside the run"
 MISSED = "no response"
 CORRECTNESS_COLUMNS = ("correct", "accuracy", "response_accuracy")
-_CORRECT = {"1", "1.0", "true", "yes", "correct"}
-_WRONG = {"0", "0.0", "false", "no", "incorrect", "error", "wrong", "miss"}
+_WORDS = dict.fromkeys(["true", "yes", "correct"], 1.0)
+_WORDS |= dict.fromkeys(["false", "no", "incorrect", "error", "wrong", "miss", "nan"], 0.0)
 _RESPONSE_LAG_S = 2.0  # The canonical response has barely begun by then.
 
 
@@ -66,27 +66,33 @@ def find_correctness(table: pd.DataFrame) -> str:
 
 def correctness_column(events: pd.DataFrame, model: Model) -> str:
     """The column by which `model` drops errors, or "". One that it uses otherwise is exempt."""
-    in_use = re.split("[+=]", "+".join([*model.conditions, *model.keep]).casefold())
-    exempt = set(in_use) & set(CORRECTNESS_COLUMNS) or "=" in model.target
+    in_use = re.split("[+=]", plain("+".join([*model.conditions, *model.keep])))
+    exempt = set(in_use) & set(map(plain, CORRECTNESS_COLUMNS)) or "=" in model.target
     return find_correctness(events) if model.correct_only and not exempt else ""
 
 
 def is_correct(values: pd.Series) -> pd.Series:
     """Read a column of 1 and 0, true and false, or the like. Missing is not correct."""
-    text = values.dropna().astype(str).str.lower()
-    if len(unknown := text[~text.isin(_CORRECT | _WRONG)]):
+    outcomes = _outcomes(values)
+    if len(unknown := values[outcomes.isna() & values.notna()]):
         raise InputError(
             f"row {unknown.index[0]}, column '{values.name}': '{values[unknown.index[0]]}' says "
             "neither correct nor wrong. Use 1 and 0 there; or, for events, choose trials with "
             f"--keep {values.name}=VALUE or use them all with --no-correct-only."
         )
-    return text.isin(_CORRECT).reindex(values.index, fill_value=False)
+    return outcomes == 1
+
+
+def _outcomes(values: pd.Series) -> pd.Series:
+    """1 for correct, 0 for wrong, and NaN for anything else."""
+    text = values.astype(str).str.lower().where(values.notna())
+    outcomes = pd.to_numeric(text, errors="coerce").fillna(text.map(_WORDS)).astype(float)
+    return outcomes.where(outcomes.isin([0, 1]))
 
 
 def _errors(events: pd.DataFrame) -> pd.Series:
     name = find_correctness(events)
-    text = column(events, name).astype(str).str.lower() if name else pd.Series("", events.index)
-    return text.map(dict.fromkeys(_CORRECT, 0.0) | dict.fromkeys(_WRONG, 1.0)).astype(float)
+    return 1 - _outcomes(column(events, name)) if name else pd.Series(np.nan, events.index)
 
 
 def _labels(events: pd.DataFrame, name: str) -> pd.Series:

@@ -76,13 +76,19 @@ def _common_maps(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[np.
     if all(len(table) == 1 for table in tables):
         # Columns that differ for everyone only name the participant or the file.
         keys = [name for name in keys if name in ("bin", "time") or every[name].duplicated().any()]
-    groups = sorted(group_rows(every, keys), key=min)
+    # Maps that their labels do not tell apart are matched in order.
+    repeats = [
+        own.assign(one=1).groupby(["one", *own.columns.intersection(keys)], dropna=False).cumcount()
+        for own in tables
+    ]
+    groups = sorted(
+        group_rows(every.assign(**{"(repeat)": np.concatenate(repeats)}), [*keys, "(repeat)"]),
+        key=min,
+    )
     position = np.empty(len(every), int)
     for i, members in enumerate(groups):
         position[members] = i
     rows = np.split(position, np.cumsum([len(table) for table in tables])[:-1])
-    if any(len(set(own)) < len(own) for own in rows):
-        raise InputError("A participant has two maps with the same labels. Give each its own.")
     times_differ = (
         "bin" in every and "time" in every and every.groupby("bin")["time"].nunique().max() > 1
     )

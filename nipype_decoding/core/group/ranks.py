@@ -20,7 +20,7 @@ _DRAWS_AT_ONCE = 100
 
 
 def signed_rank(effects: np.ndarray) -> np.ndarray:
-    """One-sided p-values of participants x tests, as from ``scipy.stats.wilcoxon``. NaN is absent."""
+    """One-sided p-values of participants x tests, as from SciPy's ``wilcoxon``. NaN is absent."""
     sums, means, variances, exact = signed_ranks(np.ascontiguousarray(effects.T), _EXACT_UP_TO).T
     normal = ndtr((means - sums) / np.sqrt(np.where(variances > 0, variances, 1)))
     return np.where(variances > 0, np.where(np.isnan(exact), normal, exact), 1)

@@ -50,8 +50,8 @@ def group_test(
     method
         ``max-t``, ``cluster-mass`` and ``tfce`` flip signs and control the family-wise error; on
         regions all three are ``max-t``. ``t-fdr`` and ``signed-rank`` control the false discovery
-        rate within each set, over its bins. ``stelzer`` and ``prevalence`` need the ``null`` maps of
-        `permutation_test`, and read `results` one at a time.
+        rate within each set, over its bins. ``stelzer`` and ``prevalence`` need the ``null`` maps
+        of `permutation_test`, and read `results` one at a time.
     alternative
         ``greater``, ``less`` or ``two-sided``.
     versus
@@ -184,8 +184,10 @@ def _fdr(
         for side in ((1, -1) if two_sided else (1,))
     ]
     uncorrected = np.minimum(1, len(tails) * np.min(tails, axis=0))
+    # The two directions of a difference are one family.
+    sets = [name for name in set_columns(cohort.maps) if name != "contrast"]
     p, maps = np.empty(len(uncorrected)), np.nonzero(tested)[0]
-    for rows in group_rows(cohort.maps, set_columns(cohort.maps)):
+    for rows in group_rows(cohort.maps, sets):
         family = np.isin(maps, rows)
         p[family] = adjust_fdr(uncorrected[family])
     return {"p": p, "pUncorrected": uncorrected}

@@ -23,4 +23,6 @@ def inner(function: Callable[..., Any]) -> Any:
     and no wrappers for Python, which would take most of the time to compile it. It may return
     an array only to another inner kernel: any other caller would release it once too often.
     """
-    return kernel(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return kernel(
+        function, _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )

@@ -47,7 +47,7 @@ def vote(decisions: np.ndarray, n_classes: int, weigh_ties: bool) -> np.ndarray:
 def tally(
     predicted: np.ndarray, entries: np.ndarray, weights: np.ndarray, n_cells: int
 ) -> np.ndarray:
-    """For each entry (test, class, cell), add its weight to the cell where that class is predicted."""
+    """For each entry (test, class, cell), add its weight where that class is predicted."""
     totals = np.zeros((n_cells, len(predicted), WIDTH))
     for group in range(len(predicted)):
         for i in range(len(entries)):
@@ -63,7 +63,7 @@ def count_below(
 ) -> np.ndarray:
     """Tests x neighborhoods: how many `others` have a smaller decision value, ties counting half.
 
-    That is a rank among the tests themselves, and the area under the ROC curve against another class.
+    Among the tests themselves that is a rank; against another class, an area under the ROC curve.
     """
     counts = np.zeros((len(tests), len(decisions), WIDTH))
     for group in range(len(decisions)):
