@@ -26,16 +26,22 @@ from nipype_decoding.core.spaces import Volume
 
 SPACE = Volume(np.ones((8, 8, 8), bool), np.diag([3.0, 3, 3, 1]))
 SITE = np.linalg.norm(SPACE.voxels - 3, axis=1) <= 2
-SAMPLES = pd.DataFrame({"run": np.repeat(range(6), 2), "label": [0, 1] * 6})
 
 
-def participant(rng: np.random.Generator, effect: float) -> tuple[float, Patterns]:
-    """Their own smallest corrected p, and their smoothed permutation maps."""
-    values = rng.standard_normal((12, len(SPACE))) / np.sqrt([5, 19] * 6)[:, None]
+def permuted(rng: np.random.Generator, effect: float, counts: list[int], **options) -> Patterns:
+    """One participant's test. Each run has a pattern per entry of `counts`, of that many trials."""
+    samples = pd.DataFrame(
+        {"run": np.repeat(range(6), len(counts)), "label": [0, 1] * 3 * len(counts)}
+    )
+    values = rng.standard_normal((len(samples), len(SPACE))) / np.sqrt(counts * 6)[:, None]
     values[1::2, SITE] += effect * rng.standard_normal(SITE.sum())
-    options = {"over": Spheres(radius_voxels=1.5), "n_null_maps": 32, "num_threads": 1}
-    result = permutation_test(Patterns(values, SAMPLES, SPACE), "label", **options)
-    return result.values[0].min(), smooth(result.select(statistic="null"), 6)
+    patterns, over = Patterns(values, samples, SPACE), Spheres(radius_voxels=1.5)
+    return permutation_test(patterns, "label", over=over, num_threads=1, **options)
+
+
+def participant(rng: np.random.Generator, effect: float) -> Patterns:
+    """Smoothed permutation maps of run-wise betas."""
+    return smooth(permuted(rng, effect, [5, 19], n_null_maps=32).select(statistic="null"), 6)
 
 
 def study(people: list[Patterns], others: list[Patterns]) -> dict[str, float]:
@@ -59,20 +65,26 @@ def study(people: list[Patterns], others: list[Patterns]) -> dict[str, float]:
     tests["differences both ways"] = group_test(
         [differences(each, "side") for each in both], **options
     )
-    tests["conjunction (one effect absent)"] = conjunction(group_test(both, **options), ["side"])
+    pairs = [
+        (each.select(side="a").values, other.values)
+        for each, other in zip(both, [*true[1:], true[0]], strict=True)
+    ]
+    twice = [Patterns(np.vstack(pair), both[0].samples, SPACE) for pair in pairs]
+    tests["conjunction"] = conjunction(group_test(twice, **options), ["side"])
     return {name: np.nanmin(test.select(statistic="p").values) for name, test in tests.items()}
 
 
 def main(n_studies: int) -> None:
     rng, found = np.random.default_rng(0), defaultdict(list)
     for effect, count in ((0.0, n_studies), (0.6, 10)):
-        others = [participant(rng, 0)[1] for _ in range(12)]
+        others = [participant(rng, 0) for _ in range(12)]
         for _ in range(count):
-            own, people = zip(*(participant(rng, effect) for _ in range(12)), strict=True)
-            found["label permutations", effect] += own
-            for name, p in study(list(people), others).items():
+            people = [participant(rng, effect) for _ in range(12)]
+            own = permuted(rng, effect, [4] * 4, n_permutations=100)
+            found["label permutations", effect].append(own.values.min())
+            for name, p in study(people, others).items():
                 found[name, effect].append(p)
-            others = others if effect else list(people)
+            others = others if effect else people
     rates = pd.Series({key: np.mean(np.array(p) <= 0.05) for key, p in found.items()}).unstack(
         sort=False
     )

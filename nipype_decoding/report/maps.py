@@ -1,5 +1,6 @@
 """Figures of brain maps."""
 
+import re
 import warnings
 from collections.abc import Callable
 from functools import cache
@@ -140,8 +141,10 @@ def view_map(maps: Patterns, p: Patterns | None = None, *, mni: bool = False) ->
                 "cut_coords": maps.space.coordinates_mm[peak],
                 "black_bg": False,
             }
-            # With a fixed id, the same results give the same report.
-            return view_img(image, background, unique_id="map", **options).get_standalone()
+            viewer = view_img(image, background, **options).get_standalone()
+        viewer = re.sub(r"<link[^>]*https://[^>]*>", "", viewer)  # An icon from the web.
+        # Its random element ids would make two reports of the same results differ.
+        return re.sub(r"-[0-9a-f]{32}\b", "-map", viewer)
 
     return page
 

@@ -1,5 +1,6 @@
 """A Nipype workflow that ends, and says why, when a worker is killed or the user interrupts."""
 
+import gc
 import multiprocessing
 import os
 import re
@@ -88,6 +89,13 @@ class SurvivingMultiProc(MultiProcPlugin):
         super().__init__(plugin_args=plugin_args)
         self._idle: list[ProcessPoolExecutor] = []
         self._busy: dict[int, tuple[ProcessPoolExecutor, Any]] = {}
+
+    def run(self, *arguments: Any, **keywords: Any) -> Any:
+        gc.freeze()  # The scheduler collects garbage on every round, over all that is imported.
+        try:
+            return super().run(*arguments, **keywords)
+        finally:
+            gc.unfreeze()
 
     def _submit_job(self, node: Any, updatehash: bool = False) -> int:
         self._taskid += 1

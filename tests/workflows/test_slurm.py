@@ -47,7 +47,7 @@ def test_slurm_gives_the_files_of_linear_with_each_nodes_resources(study, tmp_pa
     assert {
         (cpus, memory)
         for name, cpus, memory, _ in jobs
-        if name.startswith(("report", "j_")) and "report" in name and "save" not in name
+        if "report" in name and "save" not in name
     } == {("1", "1639M")}
 
 
