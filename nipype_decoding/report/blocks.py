@@ -8,10 +8,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from nipype_decoding.core.choices import ALPHA
+from nipype_decoding.core.group.peaks import values_at
 from nipype_decoding.core.group.smoothing import smooth
 from nipype_decoding.core.group.timing import time_courses
 from nipype_decoding.core.patterns import Patterns, group_rows, set_columns
-from nipype_decoding.core.spaces import Features
+from nipype_decoding.core.spaces import Features, Volume
 from nipype_decoding.core.tables import with_numbers
 from nipype_decoding.io.derivatives import Result
 from nipype_decoding.report import behavior_charts, charts
@@ -104,12 +105,12 @@ def maps_of(result: Result, results: list[Result]) -> Iterator[Block]:
         )
     if measure in ("accuracy", "rho", "value") and (significant is not None or not in_group):
         yield Block(
-            "Explore the map with the strongest peak.",
+            "Explore the map with the strongest peak, less its chance level.",
             view_map(maps, significant, mni=mni),
             folded=True,
         )
     if bound := sibling(result, results, stat="prevalence"):
-        yield from _prevalence(bound.patterns(), mni)
+        yield from _prevalence(bound.patterns(), maps, mni)
 
 
 def _decodable(results: list[Result]) -> Patterns | None:
@@ -121,9 +122,12 @@ def _decodable(results: list[Result]) -> Patterns | None:
     return next((each.patterns() for each in tests), None)
 
 
-def _prevalence(bound: Patterns, mni: bool) -> Iterator[Block]:
-    if np.isfinite(bound.values).any():
-        bound.samples["chance"] = 0.0
+def _prevalence(found: Patterns, tested: Patterns, mni: bool) -> Iterator[Block]:
+    assert isinstance(tested.space, Volume)
+    if np.isfinite(found.values).any():
+        bound = Patterns(
+            values_at(found, tested.space.voxels), found.samples.assign(chance=0.0), tested.space
+        )
         shown = Patterns(np.where(np.isfinite(bound.values), 0, 1), bound.samples, bound.space)
         caption = (
             "At least this share of people has the effect (the largest bound is "

@@ -170,7 +170,8 @@ def _peak_slices(strength: np.ndarray, space: Volume, affine: np.ndarray) -> lis
 def _choose_slices(peaks: list[int], heights: np.ndarray, count: int) -> list[int]:
     """Those of the peaks first, then whichever lie farthest from the ones already chosen."""
     chosen: list[int] = []
-    for peak in peaks:
+    areas = np.bincount(heights)
+    for peak in (peak for peak in peaks if areas[peak] > 0.05 * areas.max()):
         if len(chosen) < count and all(abs(peak - other) > 1 for other in chosen):
             chosen.append(peak)
     others = np.arange(int(np.quantile(heights, 0.06)), int(np.quantile(heights, 0.97)) + 1)

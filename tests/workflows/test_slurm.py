@@ -45,9 +45,7 @@ def test_slurm_gives_the_files_of_linear_with_each_nodes_resources(study, tmp_pa
     jobs = squeue(tmp_path, "--states=all")
     assert {cpus for name, cpus, *_ in jobs if "betas" in name} == {"2"}
     assert {
-        (cpus, memory)
-        for name, cpus, memory, _ in jobs
-        if "report" in name and "save" not in name
+        (cpus, memory) for name, cpus, memory, _ in jobs if "report" in name and "save" not in name
     } == {("1", "1639M")}
 
 
