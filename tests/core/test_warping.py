@@ -5,6 +5,7 @@ import pytest
 
 from nipype_decoding import InputError, Patterns, resolve_warp, warp, warp_atlas
 from nipype_decoding.core.spaces import Volume
+from nipype_decoding.simulate.anatomy import Anatomy
 
 ONE_MAP = pd.DataFrame({"chance": [0.5]})
 
@@ -39,6 +40,19 @@ def test_chance_stays_chance_up_to_the_edge_and_the_mask_moves_with_an_atlas(ant
         2 * (labels[warped.space.mask] == 7).sum() / ((labels == 7).sum() + len(warped.space))
         > 0.95
     )
+
+
+def test_a_grid_may_reach_beyond_the_warps_own_lattice(tmp_path):
+    template = Volume(np.ones((12, 12, 12), bool), np.diag([4.0, 4, 4, 1]))
+    (anatomy := Anatomy.random(template, np.random.default_rng(0))).write(tmp_path / "xfm.h5")
+    wider = nib.Nifti1Image(
+        np.ones((20, 20, 20)), nib.affines.from_matvec(4 * np.eye(3), [-16] * 3)
+    )
+    lookup = resolve_warp(tmp_path / "xfm.h5", wider)
+    points = lookup.space.coordinates_mm
+    inside = ((points > 0) & (points < 44)).all(axis=1)
+    errors = np.linalg.norm(anatomy.to_template(lookup.values.T) - points, axis=1)
+    assert errors[inside].max() < 0.01 and errors.max() < 10
 
 
 def test_a_broken_transform_is_named(ants, tmp_path):

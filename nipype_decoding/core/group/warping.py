@@ -50,7 +50,9 @@ def resolve_warp(
                 if Path(transform).suffix == ".h5"
                 else linear.load(transform, fmt="itk")
             )
-            points = np.asarray(loaded.map(grid.coordinates_mm))
+            # Where all points lie on its lattice, nitransforms indexes the field without checking
+            # its bounds. One more point off the lattice makes it interpolate.
+            points = np.asarray(loaded.map(np.vstack([grid.coordinates_mm, [np.pi] * 3])))[:-1]
     except Exception as error:  # nitransforms and h5py share no type of error.
         raise InputError(
             f"{transform} cannot be read as an ITK transform ({error}). Fetch it again."
