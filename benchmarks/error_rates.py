@@ -14,6 +14,7 @@ from scipy.stats import binom
 
 from nipype_decoding import (
     Patterns,
+    Regions,
     Spheres,
     conjunction,
     differences,
@@ -35,8 +36,15 @@ def permuted(rng: np.random.Generator, effect: float, counts: list[int], **optio
     )
     values = rng.standard_normal((len(samples), len(SPACE))) / np.sqrt(counts * 6)[:, None]
     values[1::2, SITE] += effect * rng.standard_normal(SITE.sum())
-    patterns, over = Patterns(values, samples, SPACE), Spheres(radius_voxels=1.5)
-    return permutation_test(patterns, "label", over=over, num_threads=1, **options)
+    options = {"over": Spheres(radius_voxels=1.5), "num_threads": 1} | options
+    return permutation_test(Patterns(values, samples, SPACE), "label", **options)
+
+
+def in_regions(effect: float, count: int) -> list[float]:
+    """Participants' smallest corrected p over eight regions."""
+    rng, over = np.random.default_rng(1), Regions((SPACE.voxels // 4) @ [4, 2, 1] + 1)
+    tests = (permuted(rng, effect, [4] * 4, over=over, n_permutations=100) for _ in range(count))
+    return [test.values.min() for test in tests]
 
 
 def participant(rng: np.random.Generator, effect: float) -> Patterns:
@@ -77,11 +85,12 @@ def study(people: list[Patterns], others: list[Patterns]) -> dict[str, float]:
 def main(n_studies: int) -> None:
     rng, found = np.random.default_rng(0), defaultdict(list)
     for effect, count in ((0.0, n_studies), (0.6, 10)):
+        found["label permutations, regions", effect] = in_regions(effect, count)
         others = [participant(rng, 0) for _ in range(12)]
         for _ in range(count):
             people = [participant(rng, effect) for _ in range(12)]
             own = permuted(rng, effect, [4] * 4, n_permutations=100)
-            found["label permutations", effect].append(own.values.min())
+            found["label permutations, searchlight", effect].append(own.values.min())
             for name, p in study(people, others).items():
                 found[name, effect].append(p)
             others = others if effect else people

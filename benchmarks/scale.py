@@ -62,13 +62,13 @@ def study(folder: Path) -> str:
                 link = Path(str(path).replace("sub-01", f"sub-{i:02d}"))
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.exists() or link.symlink_to(path)
-        single = seconds(lambda: init_task_set_wf(**options, participant_labels=["03"]))
-        start = time.perf_counter()
+        start = time.process_time()
+        init_task_set_wf(**options, participant_labels=["03"])
+        single = time.process_time() - start
+        start = time.process_time()
         init_task_set_wf(**options)
-        lines.append(
-            f"Preparing {count} participants: {time.perf_counter() - start:.1f} s; one of "
-            f"them: {single:.2f} s"
-        )
+        every = time.process_time() - start
+        lines.append(f"Preparing {count} participants: {every:.1f} s of CPU; one: {single:.2f} s")
     return "\n".join(lines)
 
 
