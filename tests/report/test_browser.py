@@ -52,7 +52,9 @@ def test_every_figure_shows_without_errors_or_network_and_labels_stay_text(study
         result = subprocess.run(
             [browser, *flags, probed.as_uri()], capture_output=True, text=True, timeout=120
         )
-        (message,) = re.findall(r'CONSOLE.*?\] "(.*?)"', result.stderr)
+        messages = re.findall(r'CONSOLE.*?\] "(.*?)"', result.stderr)
+        # nilearn's viewer sometimes draws Chromium's hint on canvas speed, which is no error.
+        (message,) = (each for each in messages if "willReadFrequently" not in each)
         drawn, images, bold = map(int, message.split()[1:])
         assert drawn == images >= 4 and bold == 0
         assert html.escape(LABEL) in result.stdout
