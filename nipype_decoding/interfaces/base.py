@@ -43,6 +43,12 @@ def texts(desc: str, **metadata: Any) -> Any:
     return traits.List(traits.Str, desc=desc, hash_files=False, **metadata)
 
 
+def trial_filter() -> Any:
+    """Which events count as trials."""
+    desc = "column: values of the trials to use"
+    return traits.Dict(traits.Str, traits.List(traits.Str), hash_files=False, desc=desc)
+
+
 def threads() -> Any:
     """Results do not depend on it, so changing it reruns nothing."""
     return traits.Range(low=1, value=1, usedefault=True, nohash=True, desc="number of threads")

@@ -1,13 +1,21 @@
 """The interface that summarizes choices."""
 
 import pandas as pd
-from nipype.interfaces.base import TraitedSpec, traits
+from nipype.interfaces.base import TraitedSpec
 
 from nipype_decoding.core.analyses.behavior import confusion_matrices, summarize_choices
 from nipype_decoding.core.errors import concerning
 from nipype_decoding.core.patterns import matching
 from nipype_decoding.core.tables import column, read_table
-from nipype_decoding.interfaces.base import Stage, StageInputSpec, file, files, text, texts
+from nipype_decoding.interfaces.base import (
+    Stage,
+    StageInputSpec,
+    file,
+    files,
+    text,
+    texts,
+    trial_filter,
+)
 
 
 class _SummarizeBehaviorInputSpec(StageInputSpec):
@@ -15,12 +23,7 @@ class _SummarizeBehaviorInputSpec(StageInputSpec):
     category = text("the column of presented categories", mandatory=True)
     choice = text("the column of chosen categories", mandatory=True)
     by = texts("columns whose levels are summarized separately")
-    keep = traits.Dict(
-        traits.Str,
-        traits.List(traits.Str),
-        hash_files=False,
-        desc="column: values of the trials to use",
-    )
+    keep = trial_filter()
 
 
 class _SummarizeBehaviorOutputSpec(TraitedSpec):

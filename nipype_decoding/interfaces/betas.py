@@ -22,6 +22,7 @@ from nipype_decoding.interfaces.base import (
     files,
     text,
     texts,
+    trial_filter,
 )
 from nipype_decoding.interfaces.runs import RunsInputSpec, RunsStage
 from nipype_decoding.io.files import write_json
@@ -50,12 +51,7 @@ class _EstimateBetasInputSpec(RunsInputSpec):
     )
     by = texts("columns whose levels get patterns of their own")
     within = text("a column that splits each class further: its cues or exemplars")
-    keep = traits.Dict(
-        traits.Str,
-        traits.List(traits.Str),
-        hash_files=False,
-        desc="column: values of the trials to use",
-    )
+    keep = trial_filter()
     correct_only = traits.Bool(desc="drop errors, where a column marks them")
     n_bins = traits.Range(1, MAX_BINS, desc="FIR bins (default: the canonical response)")
     samples = traits.Enum(*SAMPLE_KINDS, hash_files=False, desc="what a pattern is")

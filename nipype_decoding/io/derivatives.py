@@ -43,6 +43,11 @@ class Result:
         """The content of the sidecar."""
         return read_json(self.sidecar)
 
+    @cached_property
+    def chance(self) -> float:
+        """The chance level of the first map; 0 where it has none."""
+        return self.frame().get("chance", [0])[0]
+
     @property
     def files(self) -> list[str]:
         """All of them, the sidecar first."""

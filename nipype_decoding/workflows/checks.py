@@ -23,6 +23,7 @@ from nipype_decoding.io.layout import (
 from nipype_decoding.io.transforms import choose_template, find_transform, list_templates
 from nipype_decoding.settings import Settings
 from nipype_decoding.workflows.analyses import FIRST_LEVEL, Analysis, label_models
+from nipype_decoding.workflows.graph import BASE_GB
 
 logger = logging.getLogger("nipype_decoding")
 
@@ -192,7 +193,7 @@ def describe(checked: Checked, analyses: list[Analysis], num_threads: int) -> st
         f"sub-{participant.label}: {len(checked.runs)} runs of task {participant.task} in "
         f"{participant.space} space, "
         f"{len(checked.space):,} voxels; designs are estimable; needs about "
-        f"{0.6 + max(needs):.1f} GB"
+        f"{BASE_GB + max(needs):.1f} GB"
     ]
     for analysis in label_models(analyses):
         plan = checked.plan_of(analysis)

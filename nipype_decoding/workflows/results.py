@@ -98,7 +98,7 @@ class Results:
                     "level the same options, or run that participant again with --overwrite."
                 )
         reasons = dict.fromkeys(self.included - set(results), "there is no result")
-        chances = {label: each.frame().get("chance", [0])[0] for label, each in results.items()}
+        chances = {label: each.chance for label, each in results.items()}
         usual = Counter(chances.values()).most_common(1)
         reasons |= {
             label: "the number of classes differs"
