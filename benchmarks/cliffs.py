@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import rsatoolbox
 from mne.decoding import GeneralizingEstimator, cross_val_multiscore
-from searchlight import SPHERES, Sampled, nilearn_seconds, ours_seconds, sample_spheres
+from searchlight import SPHERES, Around, Sampled, nilearn_seconds, ours_seconds, sample_spheres
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import PredefinedSplit
@@ -37,6 +37,15 @@ def sampled_seconds(patterns: Patterns, step: int, **options) -> float:
     return step * ours_seconds(patterns, 1, over=Sampled(SPHERES, step), **options)
 
 
+def clumped_seconds(patterns: Patterns, **options) -> float:
+    """For work that neighboring spheres share: one octant of the brain, scaled."""
+    ours_seconds(patterns, 1, over=Sampled(SPHERES, 4000), **options)
+    voxels = patterns.space.voxels
+    in_octant = (voxels < np.median(voxels, axis=0)).all(axis=1)
+    over = Around(SPHERES, np.flatnonzero(in_octant))
+    return ours_seconds(patterns, 1, over=over, **options) / in_octant.mean()
+
+
 def workload_l() -> Iterator[Row]:
     patterns = smooth_patterns(3, 6).replace(noise=smooth_patterns(1, 1000, seed=1).values)
     spheres, labels = sample_spheres(patterns, 30), patterns.samples.to_dict("list")
@@ -58,10 +67,12 @@ def workload_l() -> Iterator[Row]:
 
 def workload_m() -> Iterator[Row]:
     patterns = smooth_patterns(2, 6, 36)
-    for name, peer in {"lda": LDA, "ridge": Ridge()}.items():
-        ours = sampled_seconds(patterns, 40, estimator=name)
-        theirs = nilearn_seconds(patterns, 30, estimator=peer)
-        yield Row(f"M. 432 trials, {name}", ours, theirs, 40, 100)
+    peer = nilearn_seconds(patterns, 30, estimator=LinearDiscriminantAnalysis("lsqr", "auto"))
+    for name in ("lda", "ridge"):
+        ours = clumped_seconds(patterns, estimator=name)
+        yield Row(f"M. 432 trials, {name}, beside scikit-learn's LDA", ours, peer, 40, 100)
+    peer = nilearn_seconds(patterns, 30, estimator=Ridge())
+    yield Row("M. The same ridge, beside scikit-learn's", ours, peer)
 
 
 def workload_n() -> Iterator[Row]:

@@ -24,6 +24,19 @@ from nipype_decoding.interfaces import Decode
 SPHERES = Spheres(radius_voxels=4)
 
 
+class Around(NamedTuple):
+    """The spheres of some centers only."""
+
+    over: Spheres
+    centers: np.ndarray
+
+    def locate(self, space, usable) -> Layout:
+        whole = self.over.locate(space, usable)
+        return replace(
+            whole, locations=self.centers, block=lambda part: whole.block(self.centers[part])
+        )
+
+
 class Sampled(NamedTuple):
     """One run of eight centers in every `step`."""
 
@@ -31,10 +44,8 @@ class Sampled(NamedTuple):
     step: int
 
     def locate(self, space, usable) -> Layout:
-        whole = self.over.locate(space, usable)
-        firsts = range(0, len(whole.locations) - 8, 8 * self.step)
-        chosen = np.add.outer(firsts, range(8)).ravel()
-        return replace(whole, locations=chosen, block=lambda part: whole.block(chosen[part]))
+        firsts = range(0, len(space) - 8, 8 * self.step)
+        return Around(self.over, np.add.outer(firsts, range(8)).ravel()).locate(space, usable)
 
 
 def sample_spheres(patterns: Patterns, count: int, over: Spheres = SPHERES) -> list[np.ndarray]:

@@ -87,8 +87,7 @@ class Job(NamedTuple):
         size = max(1, size // WIDTH) * WIDTH
         count = len(layout.locations)
         if self.is_compact and isinstance(layout.space, Grid):
-            # Clumps are longest along the axis by which features are numbered.
-            points = layout.space.coordinates_mm[layout.locations] / [size**0.5 / 4, 1, 1]
+            points = layout.space.coordinates_mm[layout.locations]
             return _clumps(points, np.arange(count), size)
         if self.is_compact:  # Regions share little, and should spread over the threads.
             size = WIDTH

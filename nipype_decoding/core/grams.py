@@ -65,7 +65,7 @@ class BlockData:
         is_member = np.zeros(len(self.tiles.energies), bool)
         is_member[self.block.features] = True
         positions = (np.cumsum(is_member) - 1).astype(np.uint32)
-        rows = self._rows(is_member)
+        rows = self.rows(is_member)
         if factors is not None:
             rows = rows * factors[is_member]
         if regression is not None:
@@ -75,9 +75,10 @@ class BlockData:
 
     def patterns(self) -> Iterator[np.ndarray]:
         """Rows x features, one neighborhood at a time."""
-        return map(self._rows, self.block.lists())
+        return map(self.rows, self.block.lists())
 
-    def _rows(self, features: np.ndarray) -> np.ndarray:
+    def rows(self, features: np.ndarray) -> np.ndarray:
+        """Rows x some of the features that `block` numbers."""
         chosen = self.tiles.values[:, features]
         return chosen.mT.reshape(-1, chosen.shape[1])[: self.tiles.n_rows]
 

@@ -110,20 +110,25 @@ def test_noisier_classes_do_not_lift_noise_above_chance(name):
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"),
-    [(Estimator("ridge", penalty=7.0), Ridge(7.0)), ("svr", SVR(kernel="linear"))],
+    ("ours", "theirs", "tolerance"),
+    [
+        (Estimator("ridge", penalty=7.0), Ridge(7.0), 1e-8),
+        # libsvm keeps its kernel in single precision, which bounds the agreement.
+        ("svr", SVR(kernel="linear", tol=1e-9), 1e-3),
+        (Estimator("svr", penalty=0.01), SVR(kernel="linear", C=0.01, tol=1e-9), 1e-3),
+    ],
 )
 @pytest.mark.parametrize("n_trials", [12, 60])
-def test_predicted_numbers_equal_scikit_learns(ours, theirs, n_trials):
+def test_predicted_numbers_equal_scikit_learns(ours, theirs, tolerance, n_trials):
     patterns = numeric(n_trials=n_trials, n_features=8)
     found = decode(patterns, "value", estimator=ours, center=False, measures=["r", "prediction"])
     expected = held_out(theirs, patterns, target="value")
     np.testing.assert_allclose(
-        by_sample(found.select(statistic="prediction"))[:, 0], expected, atol=1e-8
+        by_sample(found.select(statistic="prediction"))[:, 0], expected, atol=tolerance
     )
     runs = patterns.samples.assign(guess=expected).groupby("run")
-    r = np.mean([each["guess"].corr(each["value"]) for _, each in runs])
-    assert found.values[0, 0] == pytest.approx(r)
+    r = np.mean([run["guess"].corr(run["value"]) for _, run in runs])
+    assert found.values[0, 0] == pytest.approx(r, abs=tolerance)
 
 
 def test_regression_finds_a_planted_number_in_any_unit_and_nothing_in_noise():

@@ -6,8 +6,9 @@ from helpers import by_sample, design
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 
-from nipype_decoding import Estimator, Patterns, decision_values, decode
-from nipype_decoding.core.estimators import linear
+from nipype_decoding import Estimator, Patterns, Spheres, decision_values, decode, permutation_test
+from nipype_decoding.core.estimators import linear, relabeled_lda
+from nipype_decoding.core.spaces import Volume
 
 
 @pytest.fixture
@@ -44,3 +45,51 @@ def test_they_equal_scikit_learns(trials):
         for model in (Estimator("ridge", penalty=5), Ridge(5))
     )
     np.testing.assert_allclose(ours, theirs)
+
+
+@pytest.mark.parametrize(("name", "target"), [("lda", "label"), ("ridge", "number")])
+def test_overlapping_spheres_give_what_each_gives_alone(trials, name, target, monkeypatch):
+    rng = np.random.default_rng(1)
+    space = Volume(rng.random((6, 5, 5)) < 0.9, np.eye(4))
+    values = trials.values @ rng.standard_normal((6, len(space)))
+    patterns = Patterns(values + rng.standard_normal(values.shape), trials.samples, space)
+    options = {"over": Spheres(radius_voxels=3), "estimator": name, "whiten": False}
+    shared = decision_values(patterns, target, **options)
+    monkeypatch.setattr(linear, "_MANY_ROWS", np.inf)
+    alone = decision_values(patterns, target, **options)
+    np.testing.assert_allclose(shared.values, alone.values, atol=1e-7)
+
+
+@pytest.mark.parametrize("classes", ["ab", "abcd"])
+@pytest.mark.parametrize("n_features", [1, 7, 90])
+@pytest.mark.parametrize("center", [True, False])
+@pytest.mark.parametrize("penalty", [(), 0.3, 1])
+def test_permutations_of_lda_equal_one_fit_after_another(
+    classes, n_features, center, penalty, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    table = design(4, classes, repeats=5)
+    table["label"] = table.groupby("run")["label"].transform(rng.permutation)
+    values = rng.standard_normal((len(table), n_features)).cumsum(axis=1)
+    patterns = Patterns(values + (table[["label"]] == "a").to_numpy(), table)
+    options = {"estimator": Estimator("lda", penalty=penalty), "center": center}
+    options |= {"n_permutations": 20, "n_null_maps": 20}
+    for measure in ("auc", "accuracy"):
+        monkeypatch.setattr(relabeled_lda, "_FEWEST_LABELINGS", 2)
+        shared = permutation_test(patterns, "label", measure=measure, **options)
+        monkeypatch.setattr(relabeled_lda, "_FEWEST_LABELINGS", np.inf)
+        apart = permutation_test(patterns, "label", measure=measure, **options)
+        np.testing.assert_allclose(shared.values, apart.values, atol=1e-6)
+
+
+@pytest.mark.parametrize("repeats", [3, 80])
+def test_permutations_of_ridge_equal_scikit_learns(repeats):
+    rng = np.random.default_rng(0)
+    table = design(4, "a", repeats).assign(number=rng.standard_normal(4 * repeats))
+    patterns = Patterns(rng.standard_normal((len(table), 9)), table)
+    options = {"n_permutations": 12, "n_null_maps": 12, "center": False}
+    ours, theirs = (
+        permutation_test(patterns, "number", estimator=model, **options).values
+        for model in (Estimator("ridge", penalty=5), Ridge(5))
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)

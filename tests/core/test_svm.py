@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import by_sample, design, libsvm_decisions, many_regions, tight_svc
 
-from nipype_decoding import LeaveOut, Patterns, Regions, decision_values, decode
+from nipype_decoding import Estimator, LeaveOut, Patterns, Regions, decision_values, decode
 from nipype_decoding.core.analyses.fitting import cross_validate
 from nipype_decoding.core.analyses.measures import decision
 from nipype_decoding.core.kernels.active_set import solve_one
@@ -81,15 +81,29 @@ def test_many_samples_equal_libsvm(n_features):
     np.testing.assert_allclose(ours, libsvm_decisions(values, samples), atol=1e-3)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("c", [1, 0.01])
+def test_dozens_of_samples_in_more_features_equal_libsvm(kind, c):
+    """Two overlapping regions, so that the second starts from the solution of the first."""
+    rng = np.random.default_rng(0)
+    samples = design(4, "ab", 8).iloc[3:]
+    values = np.tile(kind(rng, len(samples)), 30)[:, :100] / 3
+    both = Patterns(np.hstack([values[:, :80], values[:, 10:90]]), samples)
+    options = {"over": Regions(np.repeat([1, 2], 80)), "center": False}
+    ours = decision_values(both, "label", estimator=Estimator(penalty=c), **options)
+    theirs = decision_values(both, "label", estimator=tight_svc().set_params(C=c), **options)
+    np.testing.assert_allclose(ours.values, theirs.values, atol=1e-3)
+
+
 @pytest.mark.parametrize("scales", [(-6, 3), (2, 3), (-8, -6), (0, 0)])
 def test_no_duality_gap_where_libsvm_would_not_converge(scales):
     for seed in range(40):
         rng = np.random.default_rng(seed)
         n, n_features = rng.integers(6, 60), rng.integers(1, 30)
         points = rng.standard_normal((n, n_features)) * np.logspace(*scales, n_features)
-        signs, alpha = np.where(np.arange(n) % 3, 1.0, -1.0), np.empty(n)
+        signs, alpha = np.where(np.arange(n) % 3, 1.0, -1.0), np.zeros(n)
         signed = points * signs[:, None]
-        bias = solve_one(signed @ signed.T, signs, np.ones(n), True, alpha, np.empty(n))
+        bias = solve_one(signed @ signed.T, signs, np.ones(n), np.ones(n), True, alpha, np.empty(n))
         weights = alpha @ signed
         primal = weights @ weights / 2 + np.maximum(0, 1 - signs * (points @ weights + bias)).sum()
         assert alpha.min() >= 0 and alpha.max() <= 1 and abs(alpha @ signs) < 1e-9

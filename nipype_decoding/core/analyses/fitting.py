@@ -100,7 +100,8 @@ def cross_validate(
         return Job(
             layout, maps, measure, whitening.block_size(sum(sizes) * n_lags), is_compact=True
         )
-    return Job(layout, maps, measure, block_size)
+    likes_clumps = any(fitted.likes_clumps for fitted in sets)
+    return Job(layout, maps, measure, block_size, is_compact=likes_clumps)
 
 
 def _plain(
@@ -174,6 +175,7 @@ class _Set:
         self._differs_by_fold = False
         self._variances = np.ones(len(self._groups))
         self.needs_features = any(fitter.needs_features for fitter in self._fitters)
+        self.likes_clumps = any(fitter.likes_clumps for fitter in self._fitters)
         self.block_size = min((fitter.block_size for fitter in self._fitters), default=1024)
 
     def find_noise_level(self, data: np.ndarray, rescale: bool, blind: bool) -> None:

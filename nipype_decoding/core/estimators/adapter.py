@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupKFold, LeaveOneGroupOut
 
 from nipype_decoding.core.errors import InputError
 from nipype_decoding.core.estimators.base import (
+    Fitter,
     numbered_folds,
     pair_differences,
     split_patterns,
@@ -21,7 +22,7 @@ from nipype_decoding.core.kernels.lanes import WIDTH
 from nipype_decoding.core.splits import Fold, Partition
 
 
-class Adapter:
+class Adapter(Fitter):
     """Where patterns are centered, a classifier's test patterns get the training patterns' length.
 
     With `distances`, decision values are distances from the boundary.

@@ -23,6 +23,9 @@ class Fitter(Protocol):
     needs_features: bool
     """Whether the answer changes if the features are rotated or shifted."""
 
+    likes_clumps: bool = False
+    """Whether it shares work among neighborhoods that overlap, as a clump of spheres does."""
+
     def held_out(self, data: BlockData, decisions: bool) -> tuple[np.ndarray, np.ndarray]:
         """Predicted classes or numbers (groups x tests x lanes) and, if asked for, decision values
         (groups x tests x pairs of classes x lanes), positive for the second class of the pair.
@@ -124,12 +127,18 @@ def relative_lengths(squares: np.ndarray, fold: Fold) -> np.ndarray:
     return np.sqrt(squares[..., fold.test] / np.where(typical > 0, typical, np.inf))
 
 
+def held_out_scales(squares: np.ndarray, fold: Fold) -> np.ndarray:
+    """The factors that give each test pattern the training patterns' length. Zeros stay zeros."""
+    lengths = relative_lengths(squares, fold)
+    return 1 / np.where(lengths > 0, lengths, 1)
+
+
 def split_patterns(data: np.ndarray, fold: Fold, rescale: bool) -> tuple[np.ndarray, np.ndarray]:
     """The training and the test patterns; with `rescale`, the latter at the former's length."""
     if not rescale:
         return data[fold.train], data[fold.test]
-    lengths = relative_lengths(np.einsum("ij,ij->i", data, data), fold)
-    return data[fold.train], data[fold.test] / np.where(lengths > 0, lengths, 1)[:, None]
+    scales = held_out_scales(np.einsum("ij,ij->i", data, data), fold)
+    return data[fold.train], data[fold.test] * scales[:, None]
 
 
 def numbered_folds(partition: Partition) -> Iterator[tuple[slice, Fold]]:

@@ -6,10 +6,11 @@ import numpy as np
 
 from nipype_decoding.core.errors import InputError
 from nipype_decoding.core.estimators.base import (
+    Fitter,
     Recipe,
     class_pairs,
+    held_out_scales,
     numbered_folds,
-    relative_lengths,
     to_lanes,
 )
 from nipype_decoding.core.grams import BlockData
@@ -35,7 +36,7 @@ class _Fits(NamedTuple):
     """Labelings x tests: where each decision value goes among the partition's tests."""
 
 
-class Logistic:
+class Logistic(Fitter):
     """``StandardScaler`` and ``LogisticRegression``, one class against another."""
 
     needs_features = True
@@ -98,8 +99,7 @@ class Logistic:
     def _test_scales(self, squares: np.ndarray, fold: Fold) -> np.ndarray:
         if not self._partition.is_centered:
             return np.ones((len(squares), len(fold.test)))
-        lengths = relative_lengths(squares, fold)
-        return np.ascontiguousarray(1 / np.where(lengths > 0, lengths, 1))
+        return np.ascontiguousarray(held_out_scales(squares, fold))
 
 
 def _sample_weights(positive: np.ndarray, balanced: bool) -> np.ndarray:

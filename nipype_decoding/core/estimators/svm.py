@@ -10,12 +10,13 @@ import numpy as np
 
 from nipype_decoding.core.errors import InputError
 from nipype_decoding.core.estimators.base import (
+    Fitter,
     Recipe,
     class_pairs,
     class_weights,
     fold_groups,
+    held_out_scales,
     numbered_folds,
-    relative_lengths,
     to_lanes,
 )
 from nipype_decoding.core.grams import BlockData
@@ -89,7 +90,7 @@ class _Solver:
         return values
 
 
-class LinearSVM:
+class LinearSVM(Fitter):
     """The exact linear SVM, one class against another, on one Gram matrix.
 
     Where patterns are centered, classes are weighted equally. Where they are not, the result is
@@ -115,7 +116,7 @@ class LinearSVM:
         return vote(values, len(self._partition.classes), self._partition.is_centered), values
 
 
-class GaussianSVM:
+class GaussianSVM(Fitter):
     """The SVM with a Gaussian kernel, whose width is scikit-learn's ``gamma="scale"``."""
 
     def __init__(self, partition: Partition, penalty: float | None) -> None:
@@ -152,8 +153,7 @@ class GaussianSVM:
         spread = squares[:, fold.train].mean(axis=1) - sums[:, fold.train].mean(axis=1) ** 2 / sizes
         scales = np.ones_like(squares)
         if self._partition.is_centered:
-            lengths = relative_lengths(squares, fold)
-            scales[:, fold.test] = 1 / np.where(lengths > 0, lengths, 1)
+            scales[:, fold.test] = held_out_scales(squares, fold)
         scales /= np.sqrt(np.where(spread > 0, spread, 1))[:, None]
         squares = squares * scales**2
         exponents = grams * (2 * scales[:, :, None])
@@ -228,12 +228,6 @@ def _classifier_twin(kernel: str, penalty: float | None, balanced: bool) -> Any:
     return SvmTwin(kernel, penalty or 1.0, balanced)
 
 
-def _regression_twin(penalty: float | None, balanced: bool) -> Any:
-    from sklearn import svm
-
-    return svm.SVR(kernel="linear", C=penalty or 1.0)
-
-
 SVM = Recipe(
     name="svm",
     words=(
@@ -249,10 +243,4 @@ RBF = Recipe(
     is_linear=False,
     fitter=GaussianSVM,
     twin=partial(_classifier_twin, "rbf"),
-)
-SVR = Recipe(
-    name="svr",
-    words="Linear support vector regression ({penalty})",
-    predicts_numbers=True,
-    twin=_regression_twin,
 )

@@ -14,7 +14,7 @@ from nipype_decoding.core.splits import Fold, Partition
 TOO_FEW_RUNS = "Tuning holds out one of the training runs, so it needs three runs or more."
 
 
-class Tuned:
+class Tuned(Fitter):
     """In each fold and neighborhood, the penalty that does best with each training run held out."""
 
     def __init__(
@@ -43,6 +43,7 @@ class Tuned:
         self._truths = np.concatenate(truths)[:, None]
         self._averaging = block_diag(*weights)
         self.needs_features = self._fitters[0].needs_features
+        self.likes_clumps = self._fitters[0].likes_clumps
         self.block_size = self._fitters[0].block_size // len(penalties)
 
     def _test_weights(self, fold: Fold) -> np.ndarray:

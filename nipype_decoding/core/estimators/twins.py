@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 from nipype_decoding.core.errors import InputError
 from nipype_decoding.core.estimators.base import class_weights, predict_by_votes
-from nipype_decoding.core.estimators.linear import LEAST_SHRINKAGE
+from nipype_decoding.core.estimators.shrinkage import LEAST_SHRINKAGE
 from nipype_decoding.core.estimators.svm import TOO_EXTREME
 from nipype_decoding.core.kernels.active_set import solve_one
 
@@ -150,7 +150,9 @@ class SvmTwin(_ByPairs):
             signs = np.where(positive, 1.0, -1.0)
             alpha = np.zeros(len(rows))
             q = gram[np.ix_(rows, rows)] * np.outer(signs, signs)
-            intercepts.append(solve_one(q, signs, bounds[rows], True, alpha, np.empty(len(rows))))
+            margins = np.ones(len(rows))
+            gradient = np.empty(len(rows))
+            intercepts.append(solve_one(q, signs, bounds[rows], margins, True, alpha, gradient))
             multipliers.append(np.bincount(rows, alpha * signs, len(data)))
         if np.isnan(intercepts).any():
             raise InputError(TOO_EXTREME)

@@ -2,15 +2,22 @@
 
 No step raises the objective, and the free samples stay linearly independent, so it ends at the
 exact optimum also for duplicated, rank-deficient and non-separable data (Scheinberg 2006, Journal
-of Machine Learning Research 7:2237). A step costs one update of a Cholesky factor.
+of Machine Learning Research 7:2237). A step costs one update of a Cholesky factor. Updating every
+sample's gradient would cost more than that, so several samples are chosen from the same gradients.
 """
 
 import numpy as np
 
 from nipype_decoding.core.kernels.compiler import inner, kernel
-from nipype_decoding.core.kernels.dual import TOLERANCE, certify, fill_gradient, mean_diagonal
+from nipype_decoding.core.kernels.dual import (
+    TOLERANCE,
+    add_rows,
+    certify,
+    mean_diagonal,
+)
 
 _RESTARTS = 8  # Each sheds the rounding that the updates have gathered.
+_STEPS_PER_GRADIENT = 12
 
 
 @kernel
@@ -18,24 +25,26 @@ def solve_one(
     q: np.ndarray,
     signs: np.ndarray,
     bounds: np.ndarray,
+    margins: np.ndarray,
     intercept: bool,
     alpha: np.ndarray,
     gradient: np.ndarray,
 ) -> float:
     """Improve a feasible `alpha`, such as zeros or a neighbor's, and fill `gradient`.
 
+    The objective is ``a'Qa / 2 - margins'a``, and a classifier's margins are all 1.
     Returns the intercept, or NaN if rounding hides the optimum.
     """
     n = len(signs)
     scale = mean_diagonal(q, n)
-    fill_gradient(q, alpha, n, gradient)
+    _fill_gradient(q, alpha, margins, gradient)
     for attempt in range(_RESTARTS):
         if attempt == _RESTARTS // 2:
             # A neighbor's large multipliers leave an error in y'a that small ones cannot absorb.
             alpha[:] = 0.0
-            fill_gradient(q, alpha, n, gradient)
-        _descend(q, signs, bounds, scale if intercept else 0.0, scale, alpha, gradient)
-        fill_gradient(q, alpha, n, gradient)
+            _fill_gradient(q, alpha, margins, gradient)
+        _descend(q, signs, bounds, margins, scale if intercept else 0.0, scale, alpha, gradient)
+        _fill_gradient(q, alpha, margins, gradient)
         bias, optimal = certify(alpha, gradient, signs, bounds, intercept, scale)
         if optimal:
             return bias
@@ -47,6 +56,7 @@ def _descend(
     q: np.ndarray,
     signs: np.ndarray,
     bounds: np.ndarray,
+    margins: np.ndarray,
     lift: float,
     scale: float,
     alpha: np.ndarray,
@@ -58,17 +68,42 @@ def _descend(
     is ``y`` after a forward solve with it. `lift` is zero where there is no intercept.
     """
     n = len(signs)
-    upper, vectors = np.empty((n, n)), np.empty((3, n))
-    solved, column, direction = vectors[0], vectors[1], vectors[2]
-    free, is_free = np.empty(n, np.int64), np.zeros(n, np.bool_)
-    n_free, bias, entering = 0, 0.0, -1
-    for _ in range(200 * n):
-        if entering < 0:
-            entering = _worst_violator(alpha, gradient, signs, bias, bounds, scale, is_free)
-            if entering < 0:
-                return
+    upper = np.empty((n, n))
+    solved = np.empty(n)
+    column = np.empty(n)
+    direction = np.empty(n)
+    free = np.empty(n, np.int64)
+    is_free = np.zeros(n, np.bool_)
+    violations = np.zeros(n)
+    priced = alpha.copy()  # The multipliers at which `gradient` holds.
+    n_free = 0
+    bias = 0.0
+    entering = -1
+    steps_left = 0
+    threshold = 0.0
+    for _ in range(400 * n):
+        is_new = entering < 0
+        is_fresh = False
+        if is_new:
+            entering = violations.argmax()
+            if steps_left <= 0 or violations[entering] <= threshold:
+                _update_gradient(q, alpha, priced, gradient)
+                _fill_violations(alpha, gradient, signs, bias, bounds, is_free, violations)
+                threshold = 0.1 * TOLERANCE + 5e-16 * scale * alpha.sum()
+                entering = violations.argmax()
+                if violations[entering] <= threshold:
+                    return
+                # With few free samples an update is cheap, and a good choice is worth more.
+                steps_left = min(_STEPS_PER_GRADIENT, 1 + n_free // 8)
+                is_fresh = True
+            steps_left -= 1
+            violations[entering] = 0.0
         y = signs[entering]
-        slope = gradient[entering] + bias * y
+        slope = gradient[entering] if is_fresh else _dot(alpha, q[entering]) - margins[entering]
+        slope += bias * y
+        if is_new and _violation(slope, alpha[entering], bounds[entering]) <= threshold:
+            entering = -1  # The steps since the last update have satisfied it.
+            continue
         for k in range(n_free):
             column[k] = q[entering, free[k]] + lift * y * signs[free[k]]
         pivot, mismatch, norm = q[entering, entering] + lift, y, 0.0
@@ -105,7 +140,6 @@ def _descend(
                     step, blocker = max(room, 0.0) / abs(direction[k]), k
             for k in range(n_free + 1):
                 alpha[free[k]] += step * direction[k]
-            _add_rows(gradient[:n], q, free[: n_free + 1], direction, step)
             bias += step * way * shift
 
         if blocker < 0:
@@ -125,25 +159,46 @@ def _descend(
             n_free -= 1
 
 
+@kernel
+def _fill_gradient(
+    q: np.ndarray, alpha: np.ndarray, margins: np.ndarray, gradient: np.ndarray
+) -> None:
+    for i in range(len(alpha)):
+        gradient[i] = -margins[i]
+    add_rows(gradient[: len(alpha)], q, np.flatnonzero(alpha), alpha)
+
+
+@kernel
+def _update_gradient(
+    q: np.ndarray, alpha: np.ndarray, priced: np.ndarray, gradient: np.ndarray
+) -> None:
+    """Move `gradient` from the multipliers `priced` to `alpha`."""
+    changes = alpha - priced
+    add_rows(gradient[: len(alpha)], q, np.flatnonzero(changes), changes)
+    for i in range(len(alpha)):
+        priced[i] = alpha[i]
+
+
 @inner
-def _worst_violator(
+def _violation(slope: float, multiplier: float, bound: float) -> float:
+    """How fast the objective falls if this multiplier moves in a direction that is open to it."""
+    can_move = multiplier > 0.0 if slope > 0.0 else multiplier < bound
+    return abs(slope) if can_move else 0.0
+
+
+@inner
+def _fill_violations(
     alpha: np.ndarray,
     gradient: np.ndarray,
     signs: np.ndarray,
     bias: float,
     bounds: np.ndarray,
-    scale: float,
     is_free: np.ndarray,
-) -> int:
-    worst, chosen, total = 0.0, -1, 0.0
+    violations: np.ndarray,
+) -> None:
     for i in range(len(signs)):
-        slope = gradient[i] + bias * signs[i]
-        total += alpha[i]
-        if abs(slope) > worst and not is_free[i]:
-            can_move = alpha[i] > 0.0 if slope > 0.0 else alpha[i] < bounds[i]
-            if can_move:
-                worst, chosen = abs(slope), i
-    return chosen if worst > 0.1 * TOLERANCE + 5e-16 * scale * total else -1
+        violation = _violation(gradient[i] + bias * signs[i], alpha[i], bounds[i])
+        violations[i] = 0.0 if is_free[i] else violation
 
 
 @inner
@@ -170,20 +225,6 @@ def _remove(upper: np.ndarray, solved: np.ndarray, free: np.ndarray, n: int, gon
 def _add(target: np.ndarray, source: np.ndarray, weight: float) -> None:
     for i in range(len(target)):
         target[i] += weight * source[i]
-
-
-@inner
-def _add_rows(
-    target: np.ndarray, q: np.ndarray, rows: np.ndarray, weights: np.ndarray, scale: float
-) -> None:
-    """Four rows at a time, so that `target` is read and written less often."""
-    for k in range(0, len(rows) - 3, 4):
-        a, b, c, d = q[rows[k]], q[rows[k + 1]], q[rows[k + 2]], q[rows[k + 3]]
-        wa, wb, wc, wd = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
-        for i in range(len(target)):
-            target[i] += scale * (wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i])
-    for k in range(len(rows) - len(rows) % 4, len(rows)):
-        _add(target, q[rows[k]], scale * weights[k])
 
 
 @inner

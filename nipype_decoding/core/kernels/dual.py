@@ -12,6 +12,8 @@ from nipype_decoding.core.kernels.lanes import Lanes, get, like, maximum, minimu
 
 TOLERANCE = 1e-8
 """In units of the margin. libsvm's default is 1e-3."""
+RIDGE = 1e-12
+"""Times the size of Q's entries, picks one solution where Q is singular. The proof uses Q alone."""
 
 
 @inner
@@ -78,3 +80,28 @@ def certify(
     # The gradient cannot be known more exactly than its terms were rounded.
     tolerance = TOLERANCE + 2e-15 * scale * total
     return bias, (outside <= rounding) & (low - bias <= tolerance) & (bias - high <= tolerance)
+
+
+@inner
+def add_rows(target: np.ndarray, q: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> None:
+    """Add these rows of one Q, each times its entry in `weights`.
+
+    They go four at a time, so that `target` is read and written less often.
+    """
+    n_in_fours = len(rows) - len(rows) % 4
+    for k in range(0, n_in_fours, 4):
+        a = rows[k]
+        b = rows[k + 1]
+        c = rows[k + 2]
+        d = rows[k + 3]
+        weight_a = weights[a]
+        weight_b = weights[b]
+        weight_c = weights[c]
+        weight_d = weights[d]
+        for i in range(len(target)):
+            first_pair = weight_a * get(q, a, i) + weight_b * get(q, b, i)
+            target[i] += first_pair + weight_c * get(q, c, i) + weight_d * get(q, d, i)
+    for row in rows[n_in_fours:]:
+        weight = weights[row]
+        for i in range(len(target)):
+            target[i] += weight * get(q, row, i)

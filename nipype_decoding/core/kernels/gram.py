@@ -5,7 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from nipype_decoding.core.kernels.compiler import inner, kernel
-from nipype_decoding.core.kernels.lanes import WIDTH, aligned_zeros, get, like, put
+from nipype_decoding.core.kernels.lanes import (
+    SUMS_IN_REGISTERS,
+    WIDTH,
+    aligned_zeros,
+    get,
+    like,
+    put,
+)
 
 _FEATURES_PER_PASS = 320  # A large region is summed in parts that stay in the cache.
 _MAX_TURNOVER = 32.0
@@ -116,35 +123,48 @@ def _energy(tiles: Tiles, features: np.ndarray) -> float:
 
 @inner
 def _add_products(
-    laid_out: Tiles, added: np.ndarray, removed: np.ndarray, kept: float, gram: np.ndarray
+    tiles: Tiles, added: np.ndarray, removed: np.ndarray, kept: float, gram: np.ndarray
 ) -> None:
-    """Multiply `gram` by `kept` and update it, 8 x 8 entries at a time in registers."""
-    tiles = laid_out.values
-    for i in range(len(tiles)):
-        row = i * WIDTH
-        for j in range(i + 1):
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = like(get(gram, 0, 0), 0.0)
-            for features in (removed, added):
-                s0, s1, s2, s3 = 0.0 - s0, 0.0 - s1, 0.0 - s2, 0.0 - s3
-                s4, s5, s6, s7 = 0.0 - s4, 0.0 - s5, 0.0 - s6, 0.0 - s7
-                if laid_out.n_rows - row <= 2:  # The rest of this tile is padding.
-                    for feature in features:
-                        others = get(tiles, j, feature)
-                        s0 += others * get(tiles, i, feature, 0)
-                        s1 += others * get(tiles, i, feature, 1)
-                    continue
-                for feature in features:
-                    others = get(tiles, j, feature)
-                    s0 += others * get(tiles, i, feature, 0)
-                    s1 += others * get(tiles, i, feature, 1)
-                    s2 += others * get(tiles, i, feature, 2)
-                    s3 += others * get(tiles, i, feature, 3)
-                    s4 += others * get(tiles, i, feature, 4)
-                    s5 += others * get(tiles, i, feature, 5)
-                    s6 += others * get(tiles, i, feature, 6)
-                    s7 += others * get(tiles, i, feature, 7)
-            for k, total in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-                put(gram, row + k, j, total + get(gram, row + k, j) * kept)
+    """Multiply `gram` by `kept`, and update it with the features that are added and removed."""
+    for row in range(0, tiles.n_rows, SUMS_IN_REGISTERS):
+        n_rows = min(SUMS_IN_REGISTERS, tiles.n_rows - row)
+        for j in range(row // WIDTH + 1):
+            zero = like(get(gram, 0, 0), 0.0)
+            sums = (zero, zero, zero, zero, zero, zero, zero, zero)
+            sums = _sum_products(tiles.values, removed, row, n_rows, j, sums)
+            sums = _sum_products(tiles.values, added, row, n_rows, j, sums)
+            for k in range(SUMS_IN_REGISTERS):
+                put(gram, row + k, j, sums[k] + get(gram, row + k, j) * kept)
+
+
+@inner
+def _sum_products(
+    tiles: np.ndarray, features: np.ndarray, row: int, n_rows: int, j: int, less: tuple
+) -> tuple:
+    """The products of a few rows with tile j, summed over `features`, `less` some earlier sums."""
+    i = row // WIDTH
+    lane = row % WIDTH
+    s0 = 0.0 - less[0]
+    s1 = 0.0 - less[1]
+    s2 = 0.0 - less[2]
+    s3 = 0.0 - less[3]
+    s4 = 0.0 - less[4]
+    s5 = 0.0 - less[5]
+    s6 = 0.0 - less[6]
+    s7 = 0.0 - less[7]
+    for feature in features:
+        others = get(tiles, j, feature)
+        s0 += others * get(tiles, i, feature, lane)
+        s1 += others * get(tiles, i, feature, lane + 1)
+        if n_rows > 2:  # Otherwise the rest of the tile is padding.
+            s2 += others * get(tiles, i, feature, lane + 2)
+            s3 += others * get(tiles, i, feature, lane + 3)
+            if SUMS_IN_REGISTERS == 8:
+                s4 += others * get(tiles, i, feature, lane + 4)
+                s5 += others * get(tiles, i, feature, lane + 5)
+                s6 += others * get(tiles, i, feature, lane + 6)
+                s7 += others * get(tiles, i, feature, lane + 7)
+    return s0, s1, s2, s3, s4, s5, s6, s7
 
 
 @kernel

@@ -6,6 +6,9 @@ eight spheres side by side do. LLVM maps the type onto whatever vector registers
 An array of lanes is a C-contiguous float64 array with one more axis, of length `WIDTH`. `get` and
 `put` give lanes on such an array and plain floats on one without that axis, and the arithmetic
 takes both. So one function serves eight small problems at once, or a single large one.
+
+A float32 array holds sixteen lanes in the same 64 bytes. Those can be read, written and used in
+arithmetic, but not compared.
 """
 
 import operator
@@ -13,7 +16,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
@@ -24,23 +27,27 @@ from nipype_decoding.core.kernels.compiler import kernel
 WIDTH = 8
 Lanes = Any
 """Eight floats or one, in annotations."""
+SUMS_IN_REGISTERS = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+"""How many running sums of lanes a loop can keep before they spill to memory."""
 
 
 class _Vector(types.Type):
-    def __init__(self, element: Any) -> None:
+    def __init__(self, element: Any, ir_element: Any, count: int) -> None:
         self.element = element
+        self.ir_type = ir.VectorType(ir_element, count)
         super().__init__(name=f"Lanes({element})")
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _Vector) -> None:
-        element = ir.DoubleType() if vector.element == types.float64 else ir.IntType(1)
-        super().__init__(manager, vector, ir.VectorType(element, WIDTH))
+        super().__init__(manager, vector, vector.ir_type)
 
 
-_FLOATS, _FLAGS = _Vector(types.float64), _Vector(types.boolean)
-_IR_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
+_FLOATS = _Vector(types.float64, ir.DoubleType(), WIDTH)
+_SINGLES = _Vector(types.float32, ir.FloatType(), 2 * WIDTH)
+_FLAGS = _Vector(types.boolean, ir.IntType(1), WIDTH)
+_LANES_OF = {types.float64: _FLOATS, types.float32: _SINGLES}
 
 
 def _primitive(name: str, result: Callable[..., Any], emit: Callable[..., Any]) -> Any:
@@ -68,17 +75,22 @@ def _declare(function: Any, result: Callable[..., Any]) -> None:
 
 
 def _widest(*arguments: Any) -> Any:
-    return _FLOATS if any(isinstance(each, _Vector) for each in arguments) else types.float64
+    """The type of a result: lanes if any argument is, and otherwise a plain float."""
+    if _SINGLES in arguments:
+        return _SINGLES
+    return _FLOATS if _FLOATS in arguments or _FLAGS in arguments else types.float64
 
 
 def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
     if source == target:
         return value
-    value = context.cast(builder, value, source, types.float64)
-    if target != _FLOATS:
-        return value
-    first = builder.insert_element(_IR_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    if not isinstance(target, _Vector):
+        return context.cast(builder, value, source, target)
+    # LLVM spells a broadcast as: put the value in lane 0, then copy lane 0 to every lane.
+    value = context.cast(builder, value, source, target.element)
+    first = builder.insert_element(target.ir_type(ir.Undefined), value, ir.IntType(32)(0))
+    all_zero = ir.VectorType(ir.IntType(32), target.ir_type.count)(None)
+    return builder.shuffle_vector(first, first, all_zero)
 
 
 def _elementwise(instruction: Callable[..., Any]) -> Callable[..., Any]:
@@ -97,8 +109,16 @@ def _elementwise(instruction: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
-def _operator(function: Any, returned: Any, instruction: Callable[..., Any]) -> None:
-    _declare(function, lambda *arguments: _widest(*arguments) == _FLOATS and returned)
+def _operator(function: Any, instruction: Callable[..., Any], gives_flags: bool = False) -> None:
+    """Teach a Python operator to take lanes. On plain floats it stays numba's."""
+
+    def result(*arguments: Any) -> Any:
+        widest = _widest(*arguments)
+        if not isinstance(widest, _Vector):
+            return None
+        return _FLAGS if gives_flags else widest
+
+    _declare(function, result)
     for operands in ((_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)):
         lower_builtin(function, *operands)(_elementwise(instruction))
 
@@ -112,12 +132,12 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 
 
 for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _operator(getattr(operator, _name), _FLOATS, _arithmetic(_code))
-    _operator(getattr(operator, f"i{_name}"), _FLOATS, _arithmetic(_code))
+    _operator(getattr(operator, _name), _arithmetic(_code))
+    _operator(getattr(operator, f"i{_name}"), _arithmetic(_code))
 for _name, _code in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
-    _operator(getattr(operator, _name), _FLAGS, _comparison(_code))
-_operator(operator.and_, _FLAGS, ir.IRBuilder.and_)
-_operator(operator.or_, _FLAGS, ir.IRBuilder.or_)
+    _operator(getattr(operator, _name), _comparison(_code), gives_flags=True)
+_operator(operator.and_, ir.IRBuilder.and_, gives_flags=True)
+_operator(operator.or_, ir.IRBuilder.or_, gives_flags=True)
 
 
 def _address(context: Any, builder: Any, kinds: Any, values: Any, element: Any) -> Any:
@@ -133,24 +153,26 @@ def _address(context: Any, builder: Any, kinds: Any, values: Any, element: Any) 
 
 
 def _element(array: Any, *index: Any) -> Any:
-    return array.layout == "C" and (_FLOATS if array.ndim > len(index) else types.float64)
+    if array.layout != "C":
+        return None
+    return _LANES_OF[array.dtype] if array.ndim > len(index) else array.dtype
 
 
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     pointer = _address(context, builder, signature.args, values, signature.return_type)
-    return builder.load(pointer, align=8)
+    return builder.load(pointer, align=4)
 
 
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     *place, source = signature.args
     element = _element(*place)
     pointer = _address(context, builder, place, values[:-1], element)
-    builder.store(_convert(context, builder, values[-1], source, element), pointer, align=8)
+    builder.store(_convert(context, builder, values[-1], source, element), pointer, align=4)
     return context.get_dummy_value()
 
 
 def _root(builder: Any, value: Any) -> Any:
-    name = f"llvm.sqrt.v{WIDTH}f64" if value.type == _IR_FLOATS else "llvm.sqrt.f64"
+    name = f"llvm.sqrt.v{WIDTH}f64" if value.type == _FLOATS.ir_type else "llvm.sqrt.f64"
     kind = ir.FunctionType(value.type, [value.type])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [value])
 
@@ -161,6 +183,18 @@ def _pick(symbol: str) -> Callable[..., Any]:
 
 def _bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.zext(builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(64))
+
+
+def _total(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    zero = ir.DoubleType()(0)
+    kind = ir.FunctionType(zero.type, [zero.type, _FLOATS.ir_type])
+    name = f"llvm.vector.reduce.fadd.v{WIDTH}f64"
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, [zero, values[0]], fastmath=("reassoc", "nsz"))
+
+
+def _count_lanes(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return context.get_constant(types.intp, _LANES_OF[signature.args[0].dtype].ir_type.count)
 
 
 get = _primitive("get", _element, _load)
@@ -175,6 +209,9 @@ maximum = _primitive("maximum", _widest, _pick(">"))
 minimum = _primitive("minimum", _widest, _pick("<"))
 bits = _primitive("bits", lambda flags: types.int64, _bits)
 """``bits(flags)`` packs a comparison into an integer; lane 0 is the lowest bit."""
+sum_of_lanes = _primitive("sum_of_lanes", lambda lanes: types.float64, _total)
+width_of = _primitive("width_of", lambda array: types.intp, _count_lanes)
+"""``width_of(array)`` is its number of lanes, as a constant that the compiler can divide by."""
 ALL_LANES = 2**WIDTH - 1
 
 

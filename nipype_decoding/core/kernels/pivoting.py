@@ -8,21 +8,29 @@ it could not certify to the solver that cannot.
 
 import numpy as np
 
-from nipype_decoding.core.kernels.cholesky import factorize, substitute_back
 from nipype_decoding.core.kernels.compiler import inner
-from nipype_decoding.core.kernels.dual import TOLERANCE, certify, fill_gradient, mean_diagonal
+from nipype_decoding.core.kernels.dual import (
+    RIDGE,
+    TOLERANCE,
+    certify,
+    fill_gradient,
+    mean_diagonal,
+)
 from nipype_decoding.core.kernels.lanes import (
     ALL_LANES,
     Lanes,
     bits,
     get,
     like,
+    maximum,
     put,
+    sqrt,
     where,
 )
 
+MAX_ROWS_IN_LANES = 32
+"""Past this, solving one problem at a time is faster, since it can skip the fixed samples."""
 _MAX_ROUNDS = 14
-_RIDGE = 1e-12  # Picks one solution where Q is singular. The certificate uses the true Q.
 
 
 @inner
@@ -42,24 +50,47 @@ def solve_lanes(
     for i in range(n):
         put(free, i, 1.0)
         put(alpha, i, 0.0)
-    for rounds_left in range(_MAX_ROUNDS - 1, -1, -1):
+    for number in range(1, _MAX_ROUNDS + 1):
         multiplier = _solve_free(q, signs, intercept, scale, free, factor, alpha)
-        fill_gradient(q, alpha, n, gradient)
-        bias, optimal = certify(alpha, gradient, signs, bounds, intercept, scale)
-        if bits(optimal) == ALL_LANES or rounds_left == 0:
+        if number > 1:  # At first no sample is fixed, so none can be released.
+            fill_gradient(q, alpha, n, gradient)
+        if bits(multiplier < np.inf) != ALL_LANES:
+            # Without a free sample the system gives no intercept.
+            middle = certify(alpha, gradient, signs, bounds, intercept, scale)[0]
+            multiplier = where(multiplier < np.inf, multiplier, middle)
+        changed = _choose_free(alpha, gradient, signs, bounds, multiplier, free)
+        if not changed or number == _MAX_ROUNDS:
             break
-        # Without a free sample the system gives no intercept.
-        multiplier = where(multiplier < np.inf, multiplier, bias)
         for i in range(n):
-            value, slope = get(alpha, i), get(gradient, i) + multiplier * signs[i]
-            released = where(value > 0.0, slope, 0.0 - slope) > 0.5 * TOLERANCE
-            inside = (value >= 0.0) & (value <= bounds[i])
-            is_free = get(free, i) > 0.0
-            stays_free = where(is_free, where(inside, 1.0, 0.0), where(released, 1.0, 0.0))
-            # A finished lane keeps its guess, so that it does not depend on its neighbors.
-            put(free, i, where(optimal, get(free, i), stays_free))
-            put(alpha, i, where((get(free, i) <= 0.0) & (value >= bounds[i]), bounds[i], 0.0))
-    return bias, bits(optimal)
+            is_capped = (get(free, i) <= 0.0) & (get(alpha, i) >= bounds[i])
+            put(alpha, i, where(is_capped, bounds[i], 0.0))
+    if number == 1:
+        fill_gradient(q, alpha, n, gradient)
+    bias, is_optimal = certify(alpha, gradient, signs, bounds, intercept, scale)
+    return bias, bits(is_optimal)
+
+
+@inner
+def _choose_free(
+    alpha: np.ndarray,
+    gradient: np.ndarray,
+    signs: np.ndarray,
+    bounds: np.ndarray,
+    intercept: Lanes,
+    free: np.ndarray,
+) -> bool:
+    """Fix the samples that left their bounds, and free those that pull inward. Did any change?"""
+    changes = like(intercept, 0.0)
+    for i in range(len(signs)):
+        value = get(alpha, i)
+        slope = get(gradient, i) + intercept * signs[i]
+        is_released = where(value > 0.0, slope, 0.0 - slope) > 0.5 * TOLERANCE
+        is_inside = (value >= 0.0) & (value <= bounds[i])
+        was_free = get(free, i)
+        now_free = where(was_free > 0.0, where(is_inside, 1.0, 0.0), where(is_released, 1.0, 0.0))
+        changes += (now_free - was_free) * (now_free - was_free)
+        put(free, i, now_free)
+    return bits(changes > 0.0) != 0
 
 
 @inner
@@ -89,7 +120,7 @@ def _solve_free(
             for j in range(n):
                 pull = get(q, i, j) + lift * (signs[i] * signs[j])
                 put(factor, n, j, get(factor, n, j) - pull * fixed)
-    factorize(factor, n, 2, free, scale * _RIDGE)
+    _factorize(factor, n, free, scale * RIDGE)
     bias = like(scale, 0.0)
     if intercept:
         norm = like(scale, 0.0)
@@ -100,7 +131,40 @@ def _solve_free(
         for i in range(n):
             put(factor, n, i, get(factor, n, i) - bias * get(factor, n + 1, i))
         bias = where(norm > 0.0, bias, np.inf)
-    substitute_back(factor, n, n)
+    _substitute_back(factor, n)
     for i in range(n):
         put(alpha, i, get(alpha, i) + get(factor, n, i))
     return bias
+
+
+@inner
+def _factorize(factor: np.ndarray, n: int, free: np.ndarray, ridge: Lanes) -> None:
+    """Cholesky in place over the free samples, and the forward solve of the two rows below.
+
+    The diagonal holds reciprocals. A zero there takes a fixed sample out of its lane's system.
+    """
+    for j in range(n):
+        pivot = get(factor, j, j)
+        for k in range(j):
+            pivot -= get(factor, j, k) * get(factor, j, k)
+        reciprocal = get(free, j) / sqrt(maximum(pivot, 0.0) + ridge)
+        put(factor, j, j, reciprocal)
+        # Two rows share each load. The last pair may reach into a spare row.
+        for i in range(j + 1, n + 2, 2):
+            upper = get(factor, i, j)
+            lower = get(factor, i + 1, j)
+            for k in range(j):
+                upper -= get(factor, i, k) * get(factor, j, k)
+                lower -= get(factor, i + 1, k) * get(factor, j, k)
+            put(factor, i, j, upper * reciprocal)
+            put(factor, i + 1, j, lower * reciprocal)
+
+
+@inner
+def _substitute_back(factor: np.ndarray, n: int) -> None:
+    """Finish the solve of the first row below the matrix."""
+    for i in range(n - 1, -1, -1):
+        value = get(factor, n, i) * get(factor, i, i)
+        put(factor, n, i, value)
+        for j in range(i):
+            put(factor, n, j, get(factor, n, j) - value * get(factor, i, j))

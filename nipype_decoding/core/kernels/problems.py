@@ -56,10 +56,9 @@ class Problems(NamedTuple):
 @inner
 def product(gram: np.ndarray, row: int, mirror: int, sign: float, other: int) -> Lanes:
     """A signed training point times the sample `other`."""
-    product = get(gram, max(row, other), min(row, other))
     if mirror < 0:
-        return product * sign
-    return (product - get(gram, max(mirror, other), min(mirror, other))) * 0.5
+        return get(gram, other, row) * sign
+    return (get(gram, other, row) - get(gram, other, mirror)) * 0.5
 
 
 @inner
@@ -73,14 +72,16 @@ def training(problems: Problems, p: int) -> tuple[np.ndarray, np.ndarray, np.nda
 def fill_q(gram: np.ndarray, problems: Problems, p: int, q: np.ndarray) -> bool:
     """Pose problem `p`, and return whether it has an intercept."""
     rows, mirrors, signs, _ = training(problems, p)
+    is_mirrored = mirrors[0] >= 0
     for i in range(len(rows)):
-        for j in range(i + 1):
-            value = product(gram, rows[i], mirrors[i], signs[i], rows[j]) * signs[j]
-            if mirrors[j] >= 0:
-                value = (value - product(gram, rows[i], mirrors[i], signs[i], mirrors[j])) * 0.5
-            put(q, i, j, value)
-            put(q, j, i, value)
-    return mirrors[0] < 0
+        for j in range(len(rows)):
+            if is_mirrored:
+                with_row = product(gram, rows[j], mirrors[j], 1.0, rows[i])
+                with_mirror = product(gram, rows[j], mirrors[j], 1.0, mirrors[i])
+                put(q, i, j, (with_row - with_mirror) * 0.5)
+            else:
+                put(q, i, j, get(gram, rows[i], rows[j]) * (signs[i] * signs[j]))
+    return not is_mirrored
 
 
 @inner
@@ -122,7 +123,8 @@ def decide(
         row = problems.test_rows[test]
         total = like(bias, 0.0)
         for i in range(len(rows)):
-            total += get(alpha, i) * product(gram, rows[i], mirrors[i], signs[i], row)
+            mirror = mirrors[i] if mirrors[0] >= 0 else -1  # So the compiler can split the loop.
+            total += get(alpha, i) * product(gram, rows[i], mirror, signs[i], row)
         if mirrors[0] < 0:  # Two mirror images have the same length anyway.
             total = total * length_factor(problems.kind, get(gram, row, row), typical) + bias
         if problems.kind == DISTANCE:

@@ -1,17 +1,20 @@
 """Held-out decision values of the SVM, from a batch of Gram matrices.
 
-Small problems are tried eight neighborhoods at a time by `solve_lanes`, which is quick but can
-fail. Whatever it cannot prove optimal goes to `solve_one`, which cannot fail.
+Block pivoting is tried first, which is quick but can fail: on eight small problems at a time by
+`solve_lanes`, or on a larger one by `pivot_one`. Whatever it cannot prove optimal goes to
+`solve_one`, which cannot fail.
 """
 
 import numpy as np
 
 from nipype_decoding.core.kernels.active_set import solve_one
-from nipype_decoding.core.kernels.cholesky import MAX_ROWS_IN_LANES, SPARE
 from nipype_decoding.core.kernels.compiler import inner, kernel
 from nipype_decoding.core.kernels.lanes import ALL_LANES, WIDTH, aligned_zeros, get, put
-from nipype_decoding.core.kernels.pivoting import solve_lanes
+from nipype_decoding.core.kernels.pivoting import MAX_ROWS_IN_LANES, solve_lanes
+from nipype_decoding.core.kernels.pivoting_one import new_workspace, pivot_one
 from nipype_decoding.core.kernels.problems import Problems, decide, fill_q, training
+
+_MOST_GRAM_ROWS_IN_LANES = 400  # Eight such matrices take 10 MB.
 
 
 @kernel
@@ -33,15 +36,17 @@ def fill_decisions(
     largest = 0
     for p in range(n_problems):
         largest = max(largest, problems.starts[p + 1] - problems.starts[p])
-    in_lanes = n_rows <= MAX_ROWS_IN_LANES
+    in_lanes = largest <= MAX_ROWS_IN_LANES and n_rows <= _MOST_GRAM_ROWS_IN_LANES
     lane_rows = n_rows if in_lanes else 0
     lane_size = largest if in_lanes else 0
     lane_grams = aligned_zeros(lane_rows, lane_rows)
     lane_qs = aligned_zeros(lane_size, lane_size)
     vectors = aligned_zeros(3, lane_size)
-    factor = aligned_zeros(lane_size + 2 + SPARE, lane_size + SPARE)
+    factor = aligned_zeros(lane_size + 3, lane_size)
     lane_tests = aligned_zeros(1, len(problems.test_rows))[0]
     q = np.empty((largest, largest))
+    work = new_workspace(largest)
+    margins = np.ones(largest)
     gradient = np.empty(largest)
     tests = np.empty(len(problems.test_rows))
 
@@ -49,15 +54,11 @@ def fill_decisions(
         first = group * WIDTH
         n_lanes = min(WIDTH, n_locations - first)
         solved = done[group]
-        n_features = 0
-        for lane in range(n_lanes):
-            n_features += sizes[first + lane]
-        # With many samples and fewer features, pivoting meets singular systems and rarely ends.
-        if in_lanes and (largest <= 32 or n_features >= largest * n_lanes):
+        if in_lanes:
             for lane in range(WIDTH):
                 gram = grams[first + min(lane, n_lanes - 1)]  # Spare lanes repeat the last one.
                 for i in range(n_rows):
-                    for j in range(i + 1):
+                    for j in range(n_rows):
                         put(lane_grams, i, j, lane, gram[i, j])
             _solve_all(
                 lane_grams, problems, lane_qs, factor, vectors, lane_tests, solved, decisions[group]
@@ -73,10 +74,15 @@ def fill_decisions(
                 gram = grams[first + lane]
                 intercept = fill_q(gram, problems, p, q)
                 members = slice(problems.starts[p], problems.starts[p + 1])
+                signs = problems.signs[members]
+                bounds = problems.bounds[members]
                 alpha = multipliers[members]
-                bias = solve_one(
-                    q, problems.signs[members], problems.bounds[members], intercept, alpha, gradient
-                )
+                bias = np.nan
+                # With more samples than features, pivoting meets singular systems and rarely ends.
+                if not in_lanes and len(signs) <= sizes[first + lane]:
+                    bias = pivot_one(q, signs, bounds, intercept, alpha, gradient, work)
+                if np.isnan(bias):
+                    bias = solve_one(q, signs, bounds, margins, intercept, alpha, gradient)
                 if np.isnan(bias):
                     return False
                 decide(gram, problems, p, alpha, gradient, bias, tests)
@@ -107,3 +113,43 @@ def _solve_all(
         decide(grams, problems, p, alpha, gradient, bias, tests)
         for test in range(problems.outputs[p, 0], problems.outputs[p, 1]):
             put(decisions, test, problems.outputs[p, 2], get(tests, test))
+
+
+@kernel
+def regress(
+    grams: np.ndarray,
+    train: np.ndarray,
+    test: np.ndarray,
+    targets: np.ndarray,
+    epsilon: float,
+    c: float,
+    alpha: np.ndarray,
+) -> np.ndarray:
+    """Neighborhoods x tests of support vector regression, or NaN where rounding hides the optimum.
+
+    Each sample enters the classifier's problem twice: once to keep the prediction above its target
+    less `epsilon`, and once, with the other sign, to keep it below its target plus `epsilon`.
+    """
+    n = 2 * len(train)
+    rows = np.empty(n, np.uint64)
+    signs = np.empty(n)
+    margins = np.empty(n)
+    for i in range(n):
+        rows[i] = train[i // 2]
+        signs[i] = -1.0 if i % 2 else 1.0
+        margins[i] = signs[i] * targets[i // 2] - epsilon
+    bounds = np.full(n, c)
+    q = np.empty((n, n))
+    gradient = np.empty(n)
+    predicted = np.empty((len(grams), len(test)))
+    for at, gram in enumerate(grams):
+        for i in range(n):
+            for j in range(n):
+                q[i, j] = gram[rows[i], rows[j]] * (signs[i] * signs[j])
+        bias = solve_one(q, signs, bounds, margins, True, alpha, gradient)
+        for position, row in enumerate(test):
+            total = bias
+            for i in range(n):
+                total += alpha[i] * signs[i] * gram[row, rows[i]]
+            predicted[at, position] = total
+    return predicted
