@@ -39,7 +39,7 @@ def sampled_seconds(patterns: Patterns, step: int, **options) -> float:
 
 def clumped_seconds(patterns: Patterns, **options) -> float:
     """For work that neighboring spheres share: one octant of the brain, scaled."""
-    ours_seconds(patterns, 1, over=Sampled(SPHERES, 4000), **options)
+    ours_seconds(patterns, 1, over=Around(SPHERES, np.arange(16)), **options)  # Compiles.
     voxels = patterns.space.voxels
     in_octant = (voxels < np.median(voxels, axis=0)).all(axis=1)
     over = Around(SPHERES, np.flatnonzero(in_octant))
@@ -58,7 +58,7 @@ def workload_l() -> Iterator[Row]:
 
     peer = seconds(theirs, 1) / len(spheres) * len(patterns.space)
     measures = ["accuracy", "distinctness"]
-    ours_seconds(patterns, 1, over=Sampled(SPHERES, 4000), measures=measures)
+    ours_seconds(patterns, 1, over=Around(SPHERES, np.arange(16)), measures=measures)
     ours, note = with_threads(
         lambda n: ours_seconds(patterns, 1, measures=measures, num_threads=n), 1
     )

@@ -22,7 +22,7 @@ class Clump(NamedTuple):
     """Their lists, which number those `features`."""
 
     def products(self, series: np.ndarray) -> np.ndarray:
-        """Of `features` x frames. Only pairs that share a neighborhood are valid."""
+        """Of `features` x frames. Each list's matrix is valid on and above its diagonal."""
         if len(self.block.starts) == 2:
             return series @ series.T
         return shared_products(np.ascontiguousarray(series), *self.block)

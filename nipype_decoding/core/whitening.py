@@ -74,7 +74,7 @@ class Noise:
             return
         parts = np.split(patterns, clump.block.starts[1:-1])
         for members, part in zip(clump.block.lists(), parts, strict=True):
-            variances, axes = np.linalg.eigh(correlations[np.ix_(members, members)])
+            variances, axes = np.linalg.eigh(correlations[np.ix_(members, members)], "U")
             shrinkage = self._shrinkage(variances, len(members))
             gains = (shrinkage + (1 - shrinkage) * variances) ** -0.5
             part[:] = axes * gains @ (axes.T @ part)

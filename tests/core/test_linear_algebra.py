@@ -42,7 +42,8 @@ def test_shared_products_hold_every_pair_that_a_neighborhood_needs(dtype):
     products = shared_products(series, starts, np.concatenate(lists).astype(np.uint32))
     for members in lists:
         expected = series[members] @ series[members].T
-        np.testing.assert_allclose(products[np.ix_(members, members)], expected, atol=1e-3)
+        found = products[np.ix_(members, members)]
+        np.testing.assert_allclose(np.triu(found), np.triu(expected), atol=1e-3)
 
 
 def test_whitened_products_are_mahalanobis_products():

@@ -21,6 +21,8 @@ from nipype_decoding.core.splits import Fold, Partition
 
 _TOLERANCE = 1e-6
 _MAX_STEPS = 20_000
+_ROUGH_TOLERANCE = 1e-5
+_MAX_ROUGH_STEPS = 200
 _LABELINGS_AT_ONCE = 128
 
 
@@ -143,15 +145,40 @@ def logistic_decisions(
 def _minimize(
     half: np.ndarray, penalties: np.ndarray, positive: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Nesterov's method, restarted where it runs uphill (O'Donoghue and Candes 2015)."""
+    """Each labeling's coefficients. `half` is half the design, which is what tanh takes."""
     pull = ((2.0 * positive - 1) * weights) @ half
+    # Most steps need no more than single precision, in which they cost a third.
+    in_single = [values.astype(np.float32) for values in (half, penalties, pull, weights)]
+    half_32, penalties_32, pull_32, weights_32 = in_single
+    rough, _ = _descend(
+        half_32, penalties_32, pull_32, weights_32, pull_32, _ROUGH_TOLERANCE, _MAX_ROUGH_STEPS
+    )
+    start = rough.astype(float)
+    solved, has_converged = _descend(half, penalties, pull, weights, start, _TOLERANCE, _MAX_STEPS)
+    if not has_converged:
+        raise InputError("Logistic regression did not converge. Use a smaller penalty (C).")
+    return solved
+
+
+def _descend(
+    half: np.ndarray,
+    penalties: np.ndarray,
+    pull: np.ndarray,
+    weights: np.ndarray,
+    start: np.ndarray,
+    tolerance: float,
+    n_steps: int,
+) -> tuple[np.ndarray, bool]:
+    """Nesterov's method, restarted where it runs uphill (O'Donoghue and Candes 2015).
+
+    Returns the coefficients, and whether every labeling's gradient fell below `tolerance`.
+    """
     is_weighted = (weights != 1).any()
-    solved = np.empty_like(pull)
-    active = np.arange(len(pull))
-    current = pull
-    ahead = pull.copy()
-    age = np.ones((len(pull), 1))
-    for _ in range(_MAX_STEPS):
+    solved = np.empty_like(start)
+    active = np.arange(len(start))
+    current = ahead = start
+    age = np.ones((len(start), 1), start.dtype)  # Steps since the last restart.
+    for _ in range(n_steps):
         odds = ahead @ half.T
         np.tanh(odds, out=odds)
         if is_weighted:
@@ -161,15 +188,17 @@ def _minimize(
         current = ahead - gradient
         age = np.where(np.einsum("ij,ij->i", gradient, step)[:, None] > 0, 0, age + 1)
         ahead = current + step * (age / (age + 3))
-        done = np.einsum("ij,ij->i", gradient, gradient) < _TOLERANCE**2
-        if done.any():
-            solved[active[done]] = current[done]
+        is_done = np.einsum("ij,ij->i", gradient, gradient) < tolerance**2
+        if is_done.any():
+            # Finished labelings leave, so that the slow ones cost little.
+            solved[active[is_done]] = current[is_done]
             active, current, ahead, age, pull = (
-                state[~done] for state in (active, current, ahead, age, pull)
+                state[~is_done] for state in (active, current, ahead, age, pull)
             )
             if not len(active):
-                return solved
-    raise InputError("Logistic regression did not converge. Use a smaller penalty (C).")
+                return solved, True
+    solved[active] = current
+    return solved, False
 
 
 def _twin(penalty: float | None, balanced: bool) -> Any:

@@ -31,54 +31,55 @@ def longest_list(starts: np.ndarray) -> int:
     return longest
 
 
-@kernel
 def shared_products(series: np.ndarray, starts: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """``series @ series.T``, valid for the pairs of features that share a neighborhood.
+    """``series @ series.T``, valid where `gather` reads it for these neighborhoods.
 
-    That is about a fifth of all pairs. They are found in tiles of one `PANEL` by one strip.
+    That is about a sixth of all pairs. They are found in tiles of one `PANEL` by one strip.
     """
-    n_features, n_frames = series.shape
-    width = width_of(series)
-    n_strips = -(-n_features // width)
-    strips = aligned_zeros(n_strips, n_frames).view(series.dtype)
-    for feature in range(n_features):
-        for frame in range(n_frames):
-            set_entry(strips, frame, feature, series[feature, frame])
-    is_needed = _needed_tiles(starts, members, n_strips, width)
-
+    width = WIDTH * 8 // series.itemsize
+    n_strips = -(-len(series) // width)
+    # NumPy's large arrays get large pages, and so cost a fraction of numba's to touch first.
+    strips = aligned_zeros.py_func(n_strips, series.shape[1]).view(series.dtype)
     products = np.empty((n_strips * width, n_strips * width), series.dtype)
-    square = np.zeros((width, width), series.dtype)
-    for strip in range(n_strips):
-        for other in range(strip + 1):
-            panels = is_needed[strip, other * width // PANEL : (other + 1) * width // PANEL]
-            if not panels.any():
-                continue
-            _fill_square(strips, other, strip, panels, square)
-            for i in range(width):
-                for j in range(width):
-                    products[other * width + i, strip * width + j] = square[i, j]
-                    if other < strip:
-                        products[strip * width + i, other * width + j] = square[j, i]
+    _fill_products(series, _needed_tiles(starts, members, n_strips, width), strips, products)
     return products
 
 
 @kernel
+def _fill_products(
+    series: np.ndarray, is_needed: np.ndarray, strips: np.ndarray, products: np.ndarray
+) -> None:
+    width = width_of(strips)
+    for feature in range(len(series)):
+        for frame in range(series.shape[1]):
+            set_entry(strips, frame, feature, series[feature, frame])
+    square = np.zeros((width, width), series.dtype)
+    for down in range(len(strips)):
+        for across in range(len(strips)):
+            panels = is_needed[down * width // PANEL : (down + 1) * width // PANEL, across]
+            if not panels.any():
+                continue
+            _fill_square(strips, down, across, panels, square)
+            for i in range(width):
+                for j in range(width):
+                    put(products, down * width + i, across * width + j, get(square, i, j))
+
+
+@kernel
 def _needed_tiles(starts: np.ndarray, members: np.ndarray, n_strips: int, width: int) -> np.ndarray:
-    """Strips x panels: whether some neighborhood has a feature in both."""
-    is_needed = np.zeros((n_strips, n_strips * width // PANEL), np.bool_)
-    in_panel = np.empty(is_needed.shape[1], np.bool_)
+    """Panels x strips: whether some list has a feature of the panel before one of the strip."""
+    is_needed = np.zeros((n_strips * width // PANEL, n_strips), np.bool_)
+    comes_later = np.empty(n_strips, np.bool_)
     for at in range(len(starts) - 1):
-        features = members[starts[at] : starts[at + 1]]
-        in_panel[:] = False
-        for feature in features:
-            in_panel[feature // PANEL] = True
-        previous = -1
-        for feature in features:
-            strip = np.int64(feature) // width
-            if strip != previous:
-                for panel in range(len(in_panel)):
-                    is_needed[strip, panel] |= in_panel[panel]
-            previous = strip
+        comes_later[:] = False
+        for position in range(starts[at + 1] - 1, starts[at] - 1, -1):
+            feature = np.int64(members[position])
+            comes_later[feature // width] = True
+            # The features of one panel mostly stand together, and the first speaks for all.
+            if position == starts[at] or members[position - 1] // PANEL != feature // PANEL:
+                needs = is_needed[feature // PANEL]
+                for strip in range(n_strips):
+                    needs[strip] |= comes_later[strip]
     return is_needed
 
 

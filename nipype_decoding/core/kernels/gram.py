@@ -15,6 +15,7 @@ from nipype_decoding.core.kernels.lanes import (
 )
 
 _FEATURES_PER_PASS = 320  # A large region is summed in parts that stay in the cache.
+_SQUARE = 24
 _MAX_TURNOVER = 32.0
 """Start afresh once this many times the present sum has passed through, so that rounding stays
 at the last digits even after a huge feature has left."""
@@ -179,7 +180,16 @@ def fill_grams(
     """Fill neighborhoods x samples x samples, from the neighborhood `first` on."""
     for k in range(len(grams)):
         slide(tiles, starts, features, first + k, slider)
-        gram, own = slider.gram, grams[k]
-        for i in range(tiles.n_rows):
-            for j in range(i + 1):
-                own[i, j] = own[j, i] = gram[i, j]
+        _mirror(slider.gram, grams[k])
+
+
+@inner
+def _mirror(lower: np.ndarray, whole: np.ndarray) -> None:
+    """Fill a symmetric matrix from its lower triangle, in squares that stay in the cache."""
+    n = len(whole)
+    for top in range(0, n, _SQUARE):
+        for left in range(0, top + 1, _SQUARE):
+            for i in range(top, min(top + _SQUARE, n)):
+                for j in range(left, min(left + _SQUARE, i + 1)):
+                    put(whole, i, j, get(lower, i, j))
+                    put(whole, j, i, get(lower, i, j))

@@ -141,15 +141,16 @@ _operator(operator.or_, ir.IRBuilder.or_, gives_flags=True)
 
 
 def _address(context: Any, builder: Any, kinds: Any, values: Any, element: Any) -> Any:
-    """Point at ``values[0][values[1:]]``, with zeros for the indices left out."""
+    """Point at ``values[0][values[1:]]``: one number, or the lanes on the last axis."""
     array = context.make_array(kinds[0])(context, builder, values[0])
-    index = [
-        context.cast(builder, value, kind, types.intp)
-        for value, kind in zip(values[1:], kinds[1:], strict=True)
-    ]
-    index += [context.get_constant(types.intp, 0)] * (kinds[0].ndim - len(index))
-    pointer = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
-    return builder.bitcast(pointer, context.get_value_type(element).as_pointer())
+    shape = cgutils.unpack_tuple(builder, array.shape)
+    # Counting in whole vectors keeps their width out of the arithmetic.
+    offset = context.get_constant(types.intp, 0)
+    for length, value, kind in zip(shape, values[1:], kinds[1:], strict=False):
+        position = context.cast(builder, value, kind, types.intp)
+        offset = builder.add(builder.mul(offset, length), position)
+    first = builder.bitcast(array.data, context.get_value_type(element).as_pointer())
+    return builder.gep(first, [offset], source_etype=context.get_value_type(element))
 
 
 def _element(array: Any, *index: Any) -> Any:

@@ -8,7 +8,7 @@ it could not certify to the solver that cannot.
 
 import numpy as np
 
-from nipype_decoding.core.kernels.compiler import inner
+from nipype_decoding.core.kernels.compiler import inner, kernel
 from nipype_decoding.core.kernels.dual import (
     RIDGE,
     TOLERANCE,
@@ -18,19 +18,26 @@ from nipype_decoding.core.kernels.dual import (
 )
 from nipype_decoding.core.kernels.lanes import (
     ALL_LANES,
+    WIDTH,
     Lanes,
+    aligned_zeros,
     bits,
     get,
     like,
     maximum,
     put,
-    sqrt,
     where,
 )
 
 MAX_ROWS_IN_LANES = 32
 """Past this, solving one problem at a time is faster, since it can skip the fixed samples."""
 _MAX_ROUNDS = 14
+
+
+@kernel
+def new_matrices(n: int) -> np.ndarray:
+    """Room for `solve_lanes`: three matrices, each with two right-hand sides and a spare row."""
+    return aligned_zeros(3 * (n + 3), n).reshape(3, n + 3, n, WIDTH)
 
 
 @inner
@@ -42,16 +49,22 @@ def solve_lanes(
     alpha: np.ndarray,
     gradient: np.ndarray,
     free: np.ndarray,
-    factor: np.ndarray,
+    matrices: np.ndarray,
 ) -> tuple[Lanes, int]:
     """Fill `alpha`. Return the intercepts and, as bits, the lanes that are at their optimum."""
     n = len(signs)
     scale = mean_diagonal(q, n)
+    system = matrices[0]
+    # Adding yy' changes nothing where y'a = 0, and lifts the null direction that centering makes.
+    lift = scale if intercept else like(scale, 0.0)
     for i in range(n):
         put(free, i, 1.0)
         put(alpha, i, 0.0)
+        for j in range(i + 1):
+            put(system, i, j, get(q, i, j) + lift * (signs[i] * signs[j]))
+        put(system, n + 1, i, signs[i])
     for number in range(1, _MAX_ROUNDS + 1):
-        multiplier = _solve_free(q, signs, intercept, scale, free, factor, alpha)
+        multiplier = _solve_free(matrices, signs, intercept, scale, free, alpha)
         if number > 1:  # At first no sample is fixed, so none can be released.
             fill_gradient(q, alpha, n, gradient)
         if bits(multiplier < np.inf) != ALL_LANES:
@@ -95,76 +108,73 @@ def _choose_free(
 
 @inner
 def _solve_free(
-    q: np.ndarray,
+    matrices: np.ndarray,
     signs: np.ndarray,
     intercept: bool,
     scale: Lanes,
     free: np.ndarray,
-    factor: np.ndarray,
     alpha: np.ndarray,
 ) -> Lanes:
     """Put the free samples on the margin, given the fixed ones in `alpha`. Return the intercept."""
     n = len(signs)
-    # Adding yy' changes nothing where y'a = 0, and lifts the null direction that centering makes.
-    lift = scale if intercept else like(scale, 0.0)
+    system, factor, unscaled = _parts(matrices)
     balance = like(scale, 0.0)
     for i in range(n):
-        for j in range(i + 1):
-            put(factor, i, j, get(q, i, j) + lift * (signs[i] * signs[j]))
-        put(factor, n, i, 1.0)
-        put(factor, n + 1, i, signs[i])
+        put(system, n, i, 1.0)
     for i in range(n):
         fixed = get(alpha, i)
         if bits(fixed > 0.0):
             balance += fixed * signs[i]
             for j in range(n):
-                pull = get(q, i, j) + lift * (signs[i] * signs[j])
-                put(factor, n, j, get(factor, n, j) - pull * fixed)
-    _factorize(factor, n, free, scale * RIDGE)
+                pull = get(system, max(i, j), min(i, j))
+                put(system, n, j, get(system, n, j) - pull * fixed)
+    _factorize(matrices, n, free, scale * RIDGE)
     bias = like(scale, 0.0)
     if intercept:
         norm = like(scale, 0.0)
         for i in range(n):
-            balance += get(factor, n, i) * get(factor, n + 1, i)
-            norm += get(factor, n + 1, i) * get(factor, n + 1, i)
+            balance += get(factor, n, i) * get(unscaled, n + 1, i)
+            norm += get(factor, n + 1, i) * get(unscaled, n + 1, i)
         bias = where(norm > 0.0, balance / norm, 0.0)
         for i in range(n):
             put(factor, n, i, get(factor, n, i) - bias * get(factor, n + 1, i))
         bias = where(norm > 0.0, bias, np.inf)
-    _substitute_back(factor, n)
-    for i in range(n):
-        put(alpha, i, get(alpha, i) + get(factor, n, i))
+    # Back substitution, in the row of the first right-hand side.
+    for i in range(n - 1, -1, -1):
+        value = get(factor, n, i)
+        put(alpha, i, get(alpha, i) + value)
+        for j in range(i):
+            put(factor, n, j, get(factor, n, j) - value * get(factor, i, j))
     return bias
 
 
 @inner
-def _factorize(factor: np.ndarray, n: int, free: np.ndarray, ridge: Lanes) -> None:
-    """Cholesky in place over the free samples, and the forward solve of the two rows below.
+def _factorize(matrices: np.ndarray, n: int, free: np.ndarray, ridge: Lanes) -> None:
+    """The system as LDL' over the free samples, and the forward solve of the two rows below it.
 
-    The diagonal holds reciprocals. A zero there takes a fixed sample out of its lane's system.
+    It fills L and LD, and so needs no square root, for which each column would have to wait. A
+    column of zeros in L takes a fixed sample out of its lane's system.
     """
+    system, factor, unscaled = _parts(matrices)
     for j in range(n):
-        pivot = get(factor, j, j)
+        pivot = get(system, j, j)
         for k in range(j):
-            pivot -= get(factor, j, k) * get(factor, j, k)
-        reciprocal = get(free, j) / sqrt(maximum(pivot, 0.0) + ridge)
-        put(factor, j, j, reciprocal)
+            pivot -= get(factor, j, k) * get(unscaled, j, k)
+        reciprocal = get(free, j) / (maximum(pivot, 0.0) + ridge)
         # Two rows share each load. The last pair may reach into a spare row.
         for i in range(j + 1, n + 2, 2):
-            upper = get(factor, i, j)
-            lower = get(factor, i + 1, j)
+            upper = get(system, i, j)
+            lower = get(system, i + 1, j)
             for k in range(j):
-                upper -= get(factor, i, k) * get(factor, j, k)
-                lower -= get(factor, i + 1, k) * get(factor, j, k)
+                upper -= get(factor, i, k) * get(unscaled, j, k)
+                lower -= get(factor, i + 1, k) * get(unscaled, j, k)
+            put(unscaled, i, j, upper)
+            put(unscaled, i + 1, j, lower)
             put(factor, i, j, upper * reciprocal)
             put(factor, i + 1, j, lower * reciprocal)
 
 
 @inner
-def _substitute_back(factor: np.ndarray, n: int) -> None:
-    """Finish the solve of the first row below the matrix."""
-    for i in range(n - 1, -1, -1):
-        value = get(factor, n, i) * get(factor, i, i)
-        put(factor, n, i, value)
-        for j in range(i):
-            put(factor, n, j, get(factor, n, j) - value * get(factor, i, j))
+def _parts(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The system, L and LD."""
+    return matrices[0], matrices[1], matrices[2]

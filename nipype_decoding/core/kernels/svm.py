@@ -10,7 +10,7 @@ import numpy as np
 from nipype_decoding.core.kernels.active_set import solve_one
 from nipype_decoding.core.kernels.compiler import inner, kernel
 from nipype_decoding.core.kernels.lanes import ALL_LANES, WIDTH, aligned_zeros, get, put
-from nipype_decoding.core.kernels.pivoting import MAX_ROWS_IN_LANES, solve_lanes
+from nipype_decoding.core.kernels.pivoting import MAX_ROWS_IN_LANES, new_matrices, solve_lanes
 from nipype_decoding.core.kernels.pivoting_one import new_workspace, pivot_one
 from nipype_decoding.core.kernels.problems import Problems, decide, fill_q, training
 
@@ -42,7 +42,7 @@ def fill_decisions(
     lane_grams = aligned_zeros(lane_rows, lane_rows)
     lane_qs = aligned_zeros(lane_size, lane_size)
     vectors = aligned_zeros(3, lane_size)
-    factor = aligned_zeros(lane_size + 3, lane_size)
+    matrices = new_matrices(lane_size)
     lane_tests = aligned_zeros(1, len(problems.test_rows))[0]
     q = np.empty((largest, largest))
     work = new_workspace(largest)
@@ -58,10 +58,20 @@ def fill_decisions(
             for lane in range(WIDTH):
                 gram = grams[first + min(lane, n_lanes - 1)]  # Spare lanes repeat the last one.
                 for i in range(n_rows):
-                    for j in range(n_rows):
+                    for j in range(i + 1):
                         put(lane_grams, i, j, lane, gram[i, j])
+            for i in range(n_rows):
+                for j in range(i):
+                    put(lane_grams, j, i, get(lane_grams, i, j))
             _solve_all(
-                lane_grams, problems, lane_qs, factor, vectors, lane_tests, solved, decisions[group]
+                lane_grams,
+                problems,
+                lane_qs,
+                matrices,
+                vectors,
+                lane_tests,
+                solved,
+                decisions[group],
             )
 
         finished = ALL_LANES
@@ -96,7 +106,7 @@ def _solve_all(
     grams: np.ndarray,
     problems: Problems,
     qs: np.ndarray,
-    factor: np.ndarray,
+    matrices: np.ndarray,
     vectors: np.ndarray,
     tests: np.ndarray,
     solved: np.ndarray,
@@ -109,7 +119,7 @@ def _solve_all(
             continue
         intercept = fill_q(grams, problems, p, qs)
         _, _, signs, bounds = training(problems, p)
-        bias, solved[p] = solve_lanes(qs, signs, bounds, intercept, alpha, gradient, free, factor)
+        bias, solved[p] = solve_lanes(qs, signs, bounds, intercept, alpha, gradient, free, matrices)
         decide(grams, problems, p, alpha, gradient, bias, tests)
         for test in range(problems.outputs[p, 0], problems.outputs[p, 1]):
             put(decisions, test, problems.outputs[p, 2], get(tests, test))
