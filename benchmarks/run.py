@@ -6,6 +6,7 @@ The sections are workloads (or workloads:AB), profiles, variations, features (or
 start and scale.
 """
 
+import compileall
 import logging
 import os
 import sys
@@ -26,6 +27,8 @@ import toolkit
 import variations
 from threadpoolctl import threadpool_limits
 from workloads import print_header, print_row
+
+import nipype_decoding
 
 WORKLOADS = {
     name[-1].upper(): function
@@ -56,6 +59,8 @@ SECTIONS = {
 if __name__ == "__main__":
     logging.getLogger("nipype.workflow").setLevel(logging.ERROR)
     warnings.simplefilter("ignore")
+    # pip compiles what it installs, as it did the peers. An editable install may lack that.
+    compileall.compile_dir(nipype_decoding.__path__[0], quiet=1)
     with threadpool_limits(1):
         for argument in sys.argv[1:] or SECTIONS:
             name, _, choice = argument.partition(":")

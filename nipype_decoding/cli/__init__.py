@@ -1,8 +1,12 @@
 """The ``nipype-decoding`` command, a BIDS App."""
 
+import atexit
+import gc
 import logging
+import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from nipype_decoding.cli.parser import make_parser, parse_arguments
 from nipype_decoding.core.errors import InputError
@@ -22,7 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         # What a user must know is logged. A library's warnings would only hide it.
         with warnings.catch_warnings(action="ignore"):
-            from nipype_decoding.cli.running import run_command  # Slow; --help must not wait.
+            with _lasting_objects():
+                from nipype_decoding.cli.running import run_command  # Slow; --help must not wait.
 
             return 0 if run_command(arguments) else 1
     except (InputError, OSError) as error:
@@ -33,6 +38,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         logger.removeHandler(handler)
+
+
+@contextmanager
+def _lasting_objects() -> Iterator[None]:
+    """Keep the garbage collector away from what is imported, which is a tenth of a short run."""
+    if "nipype" in sys.modules:  # The command is a guest in another program, or runs again.
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)  # Nor need it search everything once more at the exit.
 
 
 class _Plain(logging.Formatter):

@@ -1,5 +1,7 @@
 """Tables of text: the one place where they are read and written."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any, TextIO
@@ -33,30 +35,38 @@ def read_table(path: FilePath) -> pd.DataFrame:
         The rows, indexed by their line numbers so that a message can name them.
     """
     with concerning(path):
-        cells = _tidied(read_cells(path)).dropna(how="all")
-        if cells.empty:
+        cells = read_cells(path)
+        text = _tidied(cells.to_numpy())
+        is_filled = pd.notna(text)
+        rows = np.flatnonzero(is_filled.any(axis=1))
+        if not len(rows):
             raise InputError(f"the table is empty. {_SHAPE}")
-        header = cells.iloc[0]
-        table = cells.iloc[1:]
-        repeated = header[header.duplicated() & header.notna()]
+        is_named = is_filled[rows[0]]
+        header = pd.Index(text[rows[0], is_named].tolist())
+        rows = rows[1:]
+        repeated = header[header.duplicated()]
         if len(repeated):
             raise InputError(f"column {listing(repeated)} appears twice. Rename one.")
         # pandas and R write their row numbers in a first column without a name.
-        unnamed = table.loc[:, header.isna() & (header.index > 0)].dropna(how="all")
-        if len(unnamed):
+        strays = rows[(is_filled & ~is_named)[rows, 1:].any(axis=1)]
+        if len(strays):
             raise InputError(
-                f"line {unnamed.index[0]} has a value in a column without a name. {_SHAPE}"
+                f"line {cells.index[strays[0]]} has a value in a column without a name. {_SHAPE}"
             )
-    return table.set_axis(list(header), axis="columns").loc[:, header.notna().to_numpy()]
+    return pd.DataFrame(text[np.ix_(rows, is_named)], cells.index[rows], header, dtype="str")
 
 
-def _tidied(cells: pd.DataFrame) -> pd.DataFrame:
+def _tidied(cells: np.ndarray) -> np.ndarray:
     """Strip each cell and mark the missing ones. Each distinct text is handled once, for speed."""
-    codes, distinct = pd.factorize(cells.to_numpy().ravel(), use_na_sentinel=False)
-    text = pd.Series(distinct, dtype=object).fillna("").astype(str).str.strip()
-    text = text.str.normalize("NFC").str.replace(f"^'{_FORMULA}", "", regex=True)
-    text = text.mask(text.str.lower().isin(["", MISSING])).to_numpy(object)
-    return pd.DataFrame(text[codes].reshape(cells.shape), cells.index)
+    codes, distinct = pd.factorize(cells.ravel())
+    return np.array(list(map(_tidy, distinct)), object)[codes].reshape(cells.shape)
+
+
+def _tidy(cell: str) -> str | None:
+    text = unicodedata.normalize("NFC", cell.strip())
+    if text.startswith("'"):  # The apostrophe that `write_table` puts before a formula.
+        text = re.sub(f"^'{_FORMULA}", "", text)
+    return None if text.lower() in ("", MISSING) else text
 
 
 def as_table(source: Any) -> pd.DataFrame:
@@ -134,9 +144,12 @@ def column(table: pd.DataFrame, name: str) -> pd.Series:
 def numbers(table: pd.DataFrame, name: str, allow_infinite: bool = False) -> pd.Series:
     """A column as floats, with NaN where it is missing."""
     text = column(table, name)
+    values = pd.to_numeric(text, errors="coerce").astype(float)
+    if np.isfinite(values.to_numpy()).sum() == text.count():
+        return values
     if not pd.api.types.is_numeric_dtype(text):
         text = text.replace("\N{MINUS SIGN}", "-", regex=True)  # As pasted from a paper.
-    values = pd.to_numeric(_with_decimal_points(text), errors="coerce").astype(float)
+        values = pd.to_numeric(_with_decimal_points(text), errors="coerce").astype(float)
     bad = text[(values.isna() if allow_infinite else ~np.isfinite(values)) & text.notna()]
     bad = bad[~bad.astype(str).str.lower().isin(["nan", "na"])]
     if len(bad):
@@ -149,8 +162,6 @@ def numbers(table: pd.DataFrame, name: str, allow_infinite: bool = False) -> pd.
 
 def _with_decimal_points(text: pd.Series) -> pd.Series:
     """Replace decimal commas, unless they could all be marks of thousands, as in 1,234."""
-    if pd.api.types.is_numeric_dtype(text):
-        return text
     cells = text.dropna().astype(str)
     commas = cells[cells.str.contains(",")]
     if (

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -23,7 +24,7 @@ Columns = dict[str, pd.Series]
 
 
 def read_confounds(
-    path: FilePath,
+    path: FilePath | pd.DataFrame,
     strategies: Sequence[str],
     sidecar: FilePath | None = None,
     columns: Sequence[str] = (),
@@ -33,7 +34,7 @@ def read_confounds(
     Parameters
     ----------
     path
-        One run's table of confounds.
+        One run's table of confounds, or its file.
     strategies
         Any of `choices.CONFOUNDS`. With ``none`` alone, only `columns` are read.
     sidecar
@@ -47,7 +48,7 @@ def read_confounds(
         Volumes x regressors, without missing values.
     """
     table = as_table(path)
-    with concerning(path if is_path(path) else "The confounds"):
+    with concerning(path) if is_path(path) else nullcontext():
         chosen: Columns = {}
         if "motion" in strategies and "motion24" not in strategies:
             chosen |= {name: numbers(table, name) for name in MOTION}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nipype_decoding.core.errors import InputError, try_each
+from nipype_decoding.core.errors import InputError, concerning, try_each
 from nipype_decoding.core.glm.model import Run
 from nipype_decoding.core.images import name_of
 from nipype_decoding.core.paths import is_path
@@ -165,18 +165,21 @@ def _load_confounds(
     confounds = pd.DataFrame(index=range(n_volumes))
     if files.confounds is None:
         return confounds, None
+    table = files.confounds
+    source = files.confounds if is_path(files.confounds) else "The confounds table"
     if set(reading.confounds) - {"none"} or reading.confound_columns:
-        confounds = read_confounds(
-            files.confounds, reading.confounds, files.confounds_sidecar, reading.confound_columns
-        )
+        table = as_table(table)
+        with concerning(source):
+            confounds = read_confounds(
+                table, reading.confounds, files.confounds_sidecar, reading.confound_columns
+            )
     if len(confounds) != n_volumes:
-        source = files.confounds if is_path(files.confounds) else "The confounds table"
         raise InputError(
             f"{source} has {len(confounds)} rows, but {name_of(files.bold)} has {n_volumes} "
             "volumes. Use both as fMRIPrep wrote them."
         )
     with suppress(InputError):  # Only a limit on motion needs it, and says so.
-        table = as_table(files.confounds)
+        table = as_table(table)
         if has_column(table, "framewise_displacement"):
             return confounds, float(numbers(table, "framewise_displacement").mean())
     return confounds, None

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from nipype_decoding.core.tables import with_numbers
 from nipype_decoding.io.derivatives import Result
-from nipype_decoding.report.maps import Viewer
+from nipype_decoding.report.viewer import Viewer
 
 PARTICIPANT = "(participant)"
 """The column that `stacked` adds. No column of a user's has brackets around it by chance."""

@@ -17,6 +17,7 @@ from nipype_decoding.report.estimates import Estimate, measure_of
 from nipype_decoding.report.labels import capitalized, chance_of, describe_maps
 from nipype_decoding.report.region_charts import plot_confusions, plot_pairs
 from nipype_decoding.report.tables import peak_table, region_table
+from nipype_decoding.report.viewer import MOST_MAPS, view_maps
 
 _DISPLAY_FWHM_MM = 6.0
 _MOST_FIGURES = 8
@@ -55,7 +56,7 @@ def describe_maps_of(estimate: Estimate, scenery: Scenery) -> Iterator[Block]:
     if estimate.measure == "confusion":
         yield _confusions_at_peak(estimate)
         return
-    if "pair" in maps.samples and maps.samples["pair"].nunique() > 3:
+    if _has_many_pairs(maps):
         yield _pairs_at_peak(estimate)
     significant = p if estimate.is_significant else None
     words = estimate.words
@@ -65,16 +66,45 @@ def describe_maps_of(estimate: Estimate, scenery: Scenery) -> Iterator[Block]:
     options: dict[str, Any] = {"label": estimate.label, "regions": scenery.regions(estimate)}
     peaks = peak_table(maps, significant, most=None if significant else 3, **options)
 
-    yield from _slices(estimate, maps, significant, _caption(estimate, words), scenery, peaks)
+    if _has_many_pairs(maps):
+        yield from _over_pairs(estimate, maps, words, scenery, peaks)
+    else:
+        yield from _slices(estimate, maps, significant, _caption(estimate, words), scenery, peaks)
     if significant:
         yield Block("Peaks of the significant clusters.", peaks, folded=len(peaks) > 10)
         yield from _other_views(estimate, significant)
     elif p is None and estimate.measure != "weight":
         yield Block("The strongest peaks. Noise has peaks too.", peaks, folded=True)
-    if isinstance(maps.space, Volume) and (significant or not estimate.is_group):
-        viewer = drawing.view_map(maps, significant, **scenery.background(estimate.result))
-        yield Block("Explore the map with the strongest peak, less its chance level.", viewer, True)
+    if isinstance(maps.space, Volume):
+        background = scenery.background(estimate.result)
+        which = "map" if len(maps) == 1 else "maps"
+        if len(maps) > MOST_MAPS:
+            which = f"{MOST_MAPS} strongest of {len(maps):,} maps"
+        viewer = view_maps(maps, significant, label=estimate.label, **background)
+        yield Block(f"Explore the {which}.", viewer, folded=True)
     yield from _prevalence(estimate.leader, scenery)
+
+
+def _has_many_pairs(maps: Patterns) -> bool:
+    return "pair" in maps.samples and maps.samples["pair"].nunique() > 3
+
+
+def _over_pairs(
+    estimate: Estimate, maps: Patterns, words: str, scenery: Scenery, peaks: Any
+) -> Iterator[Block]:
+    """One map of the mean over pairs stands for them all. The viewer has each pair's own."""
+    others = maps.samples.drop(columns="pair")
+    groups = group_rows(others, [*set_columns(others), *others.filter(["time"])])
+    labels = others.iloc[[rows[0] for rows in groups]]
+    means = Patterns([maps.values[rows].mean(axis=0) for rows in groups], labels, maps.space)
+    caption = _caption(estimate, f"{words}, averaged over {len(groups[0])} pairs")
+    least_p = None
+    if estimate.p is not None and estimate.is_significant:
+        least_p = means.replace(
+            values=np.array([estimate.p.values[rows].min(axis=0) for rows in groups])
+        )
+        caption += " One such pair suffices."
+    yield from _slices(estimate, means, least_p, caption, scenery, peaks)
 
 
 def _slices(

@@ -1,8 +1,6 @@
 """Figures of brain maps."""
 
-import re
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,8 +31,6 @@ from nipype_decoding.report.labels import chance_of, describe_maps, read_legend
 from nipype_decoding.report.slices import choose_background, draw_slices
 from nipype_decoding.report.surfaces import draw_surfaces
 
-Viewer = Callable[[], str]
-"""Makes a page of HTML, when it is wanted."""
 _MOST_ROWS = 8
 _MOST_TIMES = 14
 _MOST_IN_LEGEND = 12
@@ -85,12 +81,12 @@ def plot_maps(
     'accuracy'
     """
     is_over_time = len(maps) > 3 and "time" in maps.samples
-    values = maps.values if p is None else np.where(p.values <= ALPHA, maps.values, np.nan)
+    values = thresholded(maps, p)
     chance = float(chance_of(maps).mean())
-    rows = _strongest_rows(values - chance, _MOST_TIMES if is_over_time else _MOST_ROWS)
+    rows = strongest_rows(values - chance, _MOST_TIMES if is_over_time else _MOST_ROWS)
     shown = values[rows]
     given = {"cmap": cmap, "vmin": vmin, "vmax": vmax}
-    colors = _colors(shown[np.isfinite(shown)], chance, p is not None)
+    colors = colors_of(shown[np.isfinite(shown)], chance, p is not None)
     colors |= {name: value for name, value in given.items() if value is not None}
     beneath = None
     if under is not None and isinstance(maps.space, Volume):
@@ -104,7 +100,7 @@ def plot_maps(
         wide=is_over_time,
         background=choose_background(bg_img, mni),
         beneath=beneath,
-        opacity=None if p is not None else np.abs(shown - chance) / (colors["vmax"] - chance),
+        opacity=None if p is not None else opacity_of(shown, chance, colors["vmax"]),
     )
     if np.isfinite(shown).any():
         add_colorbar(image, [ax or figure.axes[0]], label)
@@ -114,7 +110,8 @@ def plot_maps(
     return figure
 
 
-def _strongest_rows(effects: np.ndarray, most: int) -> np.ndarray:
+def strongest_rows(effects: np.ndarray, most: int) -> np.ndarray:
+    """The positions of the maps with the highest peaks, in their own order."""
     peaks = np.nan_to_num(np.abs(effects)).max(axis=1)
     return np.sort(np.argsort(-peaks, kind="stable")[:most])
 
@@ -166,7 +163,7 @@ def plot_glass(summary: Patterns, label: str) -> Figure:
     assert isinstance(summary.space, Volume)
     chance = float(chance_of(summary)[0, 0])
     effects = summary.values - chance
-    colors = _colors(summary.values[np.isfinite(summary.values)], chance, thresholded=True)
+    colors = colors_of(summary.values[np.isfinite(summary.values)], chance, is_thresholded=True)
     figure = Figure((PAGE_WIDTH, 1.9))
     with warnings.catch_warnings(action="ignore"):
         plot_glass_brain(
@@ -200,42 +197,21 @@ def project_to_cortex(summary: Patterns) -> Patterns:
     return Patterns(values, summary.samples, cortex)
 
 
-def view_map(
-    maps: Patterns, p: Patterns | None = None, *, mni: bool = False, bg_img: Any = None
-) -> Viewer:
-    """nilearn's interactive viewer for the map with the strongest peak, less its chance level."""
-
-    def page() -> str:
-        from nilearn.plotting import view_img  # Two seconds to import.
-
-        assert isinstance(maps.space, Volume)
-        effects = np.nan_to_num(maps.values - chance_of(maps)) * (
-            1 if p is None else p.values <= ALPHA
-        )
-        row, peak = np.unravel_index(np.abs(effects).argmax(), effects.shape)
-        image = maps.space.to_image(effects[[row]], np.float32(0)).slicer[..., 0]
-        background = choose_background(bg_img, mni)
-        if background:  # About 2 mm keep the page small.
-            step = max(1, round(2 / min(background.header.get_zooms()[:3])))
-            background = background.slicer[::step, ::step, ::step]
-        with warnings.catch_warnings(action="ignore"):
-            options = {
-                "resampling_interpolation": "nearest",
-                "cut_coords": maps.space.coordinates_mm[peak],
-                "black_bg": False,
-            }
-            viewer = view_img(image, background or False, **options).get_standalone()
-        viewer = re.sub(r"<link[^>]*https://[^>]*>", "", viewer)  # An icon from the web.
-        # Its random element ids would make two reports of the same results differ.
-        return re.sub(r"-[0-9a-f]{32}\b", "-map", viewer)
-
-    return page
-
-
-def _colors(values: np.ndarray, chance: float, thresholded: bool) -> dict[str, Any]:
+def colors_of(values: np.ndarray, chance: float, is_thresholded: bool) -> dict[str, Any]:
+    """Warm colors for significant values above chance, cool ones below, and otherwise both."""
     colors = diverging(values, chance)
-    if thresholded and (values >= chance).all():
+    if is_thresholded and (values >= chance).all():
         return colors | {"cmap": "autumn", "vmin": chance}
-    if thresholded and (values <= chance).all():
+    if is_thresholded and (values <= chance).all():
         return colors | {"cmap": "cool_r", "vmax": chance}
     return colors
+
+
+def thresholded(maps: Patterns, p: Patterns | None) -> np.ndarray:
+    """The maps' values, with NaN where they are not significant."""
+    return maps.values if p is None else np.where(p.values <= ALPHA, maps.values, np.nan)
+
+
+def opacity_of(values: np.ndarray, chance: float, highest: float) -> np.ndarray:
+    """In a map without a threshold, the anatomy shows through where values are near chance."""
+    return np.clip(1.8 * np.abs(values - chance) / (highest - chance), 0, 1)

@@ -19,9 +19,10 @@ from nipype_decoding.report.canvas import as_svg
 from nipype_decoding.report.map_blocks import Scenery
 from nipype_decoding.report.references import as_bibtex, cited_in
 from nipype_decoding.report.sections import Section, make_sections
+from nipype_decoding.report.viewer import Viewer
 
 _MOST_ROWS = 50
-_MOST_VIEWERS = {"participant": 1, "group": 12}  # Each takes a second to make, and 400 kB.
+_MOST_VIEWER_BYTES = 8_000_000
 _PIXELS_PER_INCH = 125
 
 
@@ -35,7 +36,7 @@ def render_report(
     in_group = any("sub" not in result.entities for result in results)
     sections, origins = make_sections(results, in_group)
     scenery = Scenery(anatomy_file, having(results, stat="parcels"))
-    writer = _Writer(_MOST_VIEWERS["group" if in_group else "participant"])
+    writer = _Writer()
     threats = [section.threats(in_group) for section in sections]
     rendered = [
         {
@@ -58,6 +59,7 @@ def render_report(
         notices=notices,
         warnings=list(dict.fromkeys(text for own in threats for text in own)),
         sections=[section for section in rendered if section["blocks"] or section["findings"]],
+        anatomies=writer.anatomies,
         methods=paragraphs,
         references=references,
     )
@@ -74,24 +76,35 @@ def _main_first(results: Sequence[Result]) -> list[Result]:
 class _Writer:
     """Turns blocks into what the template shows, and collects their files."""
 
-    def __init__(self, n_viewers: int) -> None:
+    def __init__(self) -> None:
         self.files: dict[str, str] = {}
-        self._n_viewers = n_viewers
+        self.anatomies: list[dict[str, Any]] = []
+        self._viewer_bytes = 0
         self._count = 0
 
     def render(self, section: Section, scenery: Scenery) -> list[dict[str, Any]]:
         name = "".join(word.title() for word in re.findall("[a-zA-Z0-9]+", section.title))[:60]
-        rendered = [self._block(block, name) for block in section.blocks(scenery)]
-        return list(filter(None, rendered))
+        return [self._block(block, name) for block in section.blocks(scenery)]
 
-    def _block(self, block: Block, name: str) -> dict[str, Any] | None:
+    def _viewer(self, viewer: Viewer) -> dict[str, Any]:
+        """Viewers share their anatomy, and stop before they make the page hard to send."""
+        self._viewer_bytes += len(viewer.maps["maps"]["data"])
+        if self._viewer_bytes > _MOST_VIEWER_BYTES:
+            caption = "This page has no room for another viewer. Open the map's own file."
+            return {"caption": caption, "folded": False}
+        if viewer.anatomy not in self.anatomies:
+            self.anatomies.append(viewer.anatomy)
+        number = self.anatomies.index(viewer.anatomy)
+        return {"viewer": viewer.maps | {"anatomy": f"anatomy-{number}"}}
+
+    def _block(self, block: Block, name: str) -> dict[str, Any]:
         parts: dict[str, Any] = {"caption": block.caption, "folded": block.folded}
-        content, table = block.content, block.table
+        content = block.content
+        table = block.table
         if content is None:
             return parts
-        if not isinstance(content, Figure | pd.DataFrame):
-            self._n_viewers -= 1
-            return parts | {"viewer": content()} if self._n_viewers >= 0 else None
+        if isinstance(content, Viewer):
+            return parts | self._viewer(content)
         self._count += 1
         stem = parts["file"] = f"{self._count:02d}{name}_figure"
         if isinstance(content, Figure):

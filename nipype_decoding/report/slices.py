@@ -2,6 +2,8 @@
 
 import os
 from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import nibabel as nib
@@ -10,10 +12,12 @@ from matplotlib.figure import Figure
 from scipy.ndimage import map_coordinates
 
 from nipype_decoding.core.group.peaks import find_clusters
+from nipype_decoding.core.images import load_image, read_volume
 from nipype_decoding.core.spaces import Volume
 from nipype_decoding.report.canvas import montage_axis
 
 _ANATOMY_MM = 1.5
+_TEMPLATE = "datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
 
 
 def draw_slices(
@@ -72,8 +76,8 @@ def draw_slices(
         axis.imshow(
             picture(np.tile(beneath, (len(shown), 1))), cmap="Greens", vmin=0, vmax=2, **options
         )
-    if background and opacity is not None:  # Anatomy shows through where values are near chance.
-        options["alpha"] = np.nan_to_num(1.8 * picture(opacity)).clip(0, 1)
+    if background and opacity is not None:
+        options["alpha"] = np.nan_to_num(picture(opacity))
     return figure, axis.imshow(picture(shown), **colors, **options)
 
 
@@ -133,6 +137,15 @@ def _scaled(source: Any) -> Any:
 
 @cache
 def _template() -> Any:
-    from nilearn.datasets import load_mni152_template  # Bundled with nilearn; no download.
+    """The MNI template that comes with nilearn."""
+    # Importing nilearn would take as long as drawing a whole report, so its file is looked up.
+    package = find_spec("nilearn")
+    assert package and package.origin
+    path = Path(package.origin).parent / _TEMPLATE
+    if not path.exists():
+        from nilearn.datasets import MNI152_FILE_PATH
 
-    return load_mni152_template(resolution=1)
+        path = MNI152_FILE_PATH
+    values = read_volume(path).astype(np.float32)
+    values /= values.max()
+    return nib.Nifti1Image(values, load_image(path).affine)

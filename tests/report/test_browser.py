@@ -10,10 +10,13 @@ import pytest
 from helpers import edit_table, run_command
 
 LABEL = "<b>x</b>"
-PROBE = """<script>addEventListener("load", () => {
-  document.querySelectorAll("details").forEach(each => each.open = true);
-  const drawn = [...document.images].filter(each => each.naturalWidth > 100).length;
-  console.log(`probe ${drawn} ${document.images.length} ${document.querySelectorAll("b").length}`);
+PROBE = """<script>addEventListener("load", async () => {
+  const drawn = [...document.images].filter(image => image.naturalWidth > 100).length;
+  const viewers = [...document.querySelectorAll(".viewer")];
+  await Promise.all(viewers.map(start));
+  const atPeaks = viewers.filter(viewer => /accuracy 0|accuracy 1/.test(viewer.textContent)).length;
+  const bold = document.querySelectorAll("b").length;
+  console.log(`probe ${drawn} ${document.images.length} ${viewers.length} ${atPeaks} ${bold}`);
 })</script>"""
 
 
@@ -42,6 +45,7 @@ def test_every_figure_shows_without_errors_or_network_and_labels_stay_text(study
         "--disable-sync",
         "--enable-logging=stderr",
         "--dump-dom",
+        "--virtual-time-budget=60000",
     ]
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'profile'}"]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
@@ -52,9 +56,8 @@ def test_every_figure_shows_without_errors_or_network_and_labels_stay_text(study
         result = subprocess.run(
             [browser, *flags, probed.as_uri()], capture_output=True, text=True, timeout=120
         )
-        messages = re.findall(r'CONSOLE.*?\] "(.*?)"', result.stderr)
-        # nilearn's viewer sometimes draws Chromium's hint on canvas speed, which is no error.
-        (message,) = (each for each in messages if "willReadFrequently" not in each)
-        drawn, images, bold = map(int, message.split()[1:])
+        (message,) = re.findall(r'CONSOLE.*?\] "(.*?)"', result.stderr)
+        drawn, images, viewers, at_peaks, bold = map(int, message.split()[1:])
         assert drawn == images >= 4 and bold == 0
+        assert viewers == at_peaks >= 1
         assert html.escape(LABEL) in result.stdout

@@ -36,8 +36,15 @@ class _Solver:
         neighbors[1:] += basis[:-1]
         neighbors[:-1] += basis[1:]
         lags, rotation = np.linalg.eigh(basis.T @ neighbors)
-        self.projector = np.hstack([basis @ rotation, neighbors @ rotation]).T
-        self.lags, self.last = lags[:, None], basis[-1] @ rotation
+        # Drift and FIR bins, shifted by a frame, hardly leave the design. The few directions in
+        # which anything does are all that the series must be projected on besides.
+        outside = neighbors @ rotation - basis @ rotation * lags
+        directions, sizes, mixing = np.linalg.svd(outside, full_matrices=False)
+        is_needed = sizes > 1e-12
+        self.projector = np.hstack([basis @ rotation, directions[:, is_needed]]).T
+        self.to_outside = mixing[is_needed].T * sizes[is_needed]
+        self.lags = lags[:, None]
+        self.last = basis[-1] @ rotation
         self.to_betas = design.weights @ to_betas @ rotation
         self.to_variances = self.to_betas if with_variances else self.to_betas[:0]
         self.n_frames, self.rank = basis.shape
@@ -49,7 +56,7 @@ class _Solver:
         residual = squares - _dots(coefficients, coefficients)
         spreads = (self.to_variances**2).sum(axis=1, keepdims=True)
         if lagged is not None:
-            shifted = projected[self.rank :]
+            shifted = self.lags * coefficients + self.to_outside @ projected[self.rank :]
             covariance = lagged + _dots(coefficients, self.lags * coefficients - 2 * shifted)
             rho = np.clip(
                 covariance / 2 / residual * self.n_frames / (self.n_frames - 1), -0.99, 0.99

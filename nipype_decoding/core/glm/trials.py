@@ -46,9 +46,11 @@ def label_trials(run: Run, model: Model) -> pd.DataFrame:
     times = _response_times(run, model)
 
     # Where several reasons apply, the last one stands.
-    roles = pd.Series(USED, events.index)
+    onsets = events["onset"].to_numpy()
+    ends = onsets + events["duration"].to_numpy()
+    roles = np.full(len(events), USED, object)
     roles[~_inside(run, model)] = OUTSIDE
-    roles[events["onset"] + events["duration"] + model.gap_s > run.stretch.end_s] = IN_GAP
+    roles[ends + model.gap_s > run.stretch.end_s] = IN_GAP
     roles[times.isna() & (model.rt_model != "none")] = MISSED
     roles[unwanted] = FILTERED
     errors = _errors(events).where((roles == USED) & ~unlabeled)
@@ -56,9 +58,9 @@ def label_trials(run: Run, model: Model) -> pd.DataFrame:
     if correctness:
         roles[~is_correct(column(events, correctness))] = FILTERED
     roles[unlabeled] = UNLABELED
-    roles[events["onset"] < run.stretch.start_s] = ELSEWHERE
+    roles[onsets < run.stretch.start_s] = ELSEWHERE
 
-    untimed = events.index[events["onset"].isna() & (roles == OUTSIDE)]
+    untimed = events.index[np.isnan(onsets) & (roles == OUTSIDE)]
     if len(untimed):
         raise InputError(
             f"row {untimed[0]} is a trial of '{model.target}', but its 'onset' is missing. Give it "
@@ -125,9 +127,17 @@ def is_correct(values: pd.Series) -> pd.Series:
 
 def _outcomes(values: pd.Series) -> pd.Series:
     """1 for correct, 0 for wrong, and NaN for anything else."""
-    text = values.astype(str).str.lower().where(values.notna())
-    outcomes = pd.to_numeric(text, errors="coerce").fillna(text.map(_WORDS)).astype(float)
-    return outcomes.where(outcomes.isin([0, 1]))
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    outcomes = np.array(list(map(_outcome, distinct)), float)
+    return pd.Series(outcomes[codes], values.index)
+
+
+def _outcome(value: object) -> float:
+    if pd.isna(value):
+        return np.nan
+    text = str(value).lower()
+    number = pd.to_numeric(text, errors="coerce")
+    return number if number in (0, 1) else _WORDS.get(text, np.nan)
 
 
 def _errors(events: pd.DataFrame) -> pd.Series:

@@ -6,7 +6,6 @@ equals its `target`; without `choice`, by a column named correct, accuracy or re
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
 from scipy.special import logit, ndtr
 
 from nipype_decoding.core.analyses.eeg.discriminant import AMPLITUDE
@@ -81,6 +80,8 @@ def weibull(strength: np.ndarray, threshold: float, slope: float) -> np.ndarray:
 
 
 def _fit_weibull(points: pd.DataFrame) -> dict[str, float]:
+    from scipy.optimize import minimize  # Slow to import, and every command loads this file.
+
     x, y, n = points.dropna()[["strength", "performance", "n_trials"]].to_numpy(float).T
     if np.count_nonzero(x) < 2:
         return {"threshold": np.nan, "slope": np.nan}
@@ -120,6 +121,7 @@ def psychometrics(
     pandas.DataFrame
         One row per source and strength, with the fit's ``threshold`` and ``slope``.
     """
+
     table = _responses(trials, target, choice, strength)
     if not 2 <= table["strength"].nunique() <= 50 or table["strength"].min() < 0:
         raise InputError(
