@@ -13,6 +13,7 @@ from nipype_decoding.core.neighborhoods import Block
 from nipype_decoding.core.overlap import CLUMP_SIZE, Clump, as_one_clump, one_by_one
 
 _FEWEST_FRAMES = 3
+_FEATURES_AT_ONCE = 128
 
 
 def block_size(n_rows: int) -> int:
@@ -24,7 +25,10 @@ class Noise:
     """Frames x features of noise, whose correlations are shrunk toward zero before use."""
 
     def __init__(self, frames: np.ndarray, features: np.ndarray) -> None:
-        standardized = np.ascontiguousarray(frames.T[features], np.float32)
+        standardized = np.empty((len(features), len(frames)), np.float32)
+        for first in range(0, len(features), _FEATURES_AT_ONCE):  # So the transpose stays in cache.
+            part = slice(first, first + _FEATURES_AT_ONCE)
+            standardized[part] = frames.take(features[part], axis=1).T
         standardized -= standardized.mean(axis=1, keepdims=True)
         lengths = np.sqrt(np.einsum("ft,ft->f", standardized, standardized))
         if len(frames) < _FEWEST_FRAMES or not (lengths > 0).all():
@@ -85,7 +89,8 @@ class Noise:
 
     def _whiten_by_frames(self, part: np.ndarray, features: np.ndarray) -> None:
         """With more features than frames, only the directions that the frames span are changed."""
-        series = self._standardized[features]
+        is_everything = np.array_equal(features, np.arange(len(self.spreads)))
+        series = self._standardized if is_everything else self._standardized[features]
         variances, axes = np.linalg.eigh((series.T @ series).astype(float))
         shrinkage = self._shrinkage(variances, len(features))
         variances = variances.clip(1e-6)

@@ -17,7 +17,15 @@ from nipype_decoding.core.kernels.cholesky import (
     substitute_back,
 )
 from nipype_decoding.core.kernels.compiler import inner, kernel
-from nipype_decoding.core.kernels.lanes import WIDTH, aligned_zeros, get, like, put, width_of
+from nipype_decoding.core.kernels.lanes import (
+    WIDTH,
+    aligned_zeros,
+    get,
+    large_zeros,
+    like,
+    put,
+    width_of,
+)
 
 _FRAMES_AT_ONCE = 128  # Two strips of this height stay in the innermost cache.
 
@@ -38,8 +46,7 @@ def shared_products(series: np.ndarray, starts: np.ndarray, members: np.ndarray)
     """
     width = WIDTH * 8 // series.itemsize
     n_strips = -(-len(series) // width)
-    # NumPy's large arrays get large pages, and so cost a fraction of numba's to touch first.
-    strips = aligned_zeros.py_func(n_strips, series.shape[1]).view(series.dtype)
+    strips = large_zeros(n_strips, series.shape[1]).view(series.dtype)
     products = np.empty((n_strips * width, n_strips * width), series.dtype)
     _fill_products(series, _needed_tiles(starts, members, n_strips, width), strips, products)
     return products

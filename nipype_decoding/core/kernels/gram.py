@@ -10,8 +10,10 @@ from nipype_decoding.core.kernels.lanes import (
     WIDTH,
     aligned_zeros,
     get,
+    large_zeros,
     like,
     put,
+    sum_of_lanes,
 )
 
 _FEATURES_PER_PASS = 320  # A large region is summed in parts that stay in the cache.
@@ -42,16 +44,19 @@ def _fill_tiles(values: np.ndarray, tiles: np.ndarray, energies: np.ndarray) -> 
 
 @kernel
 def _fill_from_columns(columns: np.ndarray, tiles: np.ndarray, energies: np.ndarray) -> None:
-    for feature in range(len(columns)):
-        for row in range(columns.shape[1]):
-            value = np.float64(columns[feature, row])
-            tiles[row // WIDTH, feature, row % WIDTH] = value
-            energies[feature] += value * value
+    n_features, n_rows = columns.shape
+    for feature in range(n_features):
+        for row in range(n_rows):
+            put(tiles, row // WIDTH, feature, row % WIDTH, columns[feature, row])
+    for number in range(len(tiles)):
+        for feature in range(n_features):
+            values = get(tiles, number, feature)
+            energies[feature] += sum_of_lanes(values * values)
 
 
 def tile(values: np.ndarray) -> Tiles:
     """Lay out samples x features."""
-    tiles = aligned_zeros(-(-len(values) // WIDTH), values.shape[1])
+    tiles = large_zeros(-(-len(values) // WIDTH), values.shape[1])
     energies = np.zeros(values.shape[1])
     if values.dtype == np.float32 and values.strides[0] == values.itemsize:
         _fill_from_columns(values.T, tiles, energies)  # As whitening leaves them.

@@ -223,3 +223,7 @@ def aligned_zeros(rows: int, columns: int) -> np.ndarray:
     buffer = np.zeros(size + WIDTH)
     skip = -np.int64(buffer.ctypes.data // 8) % WIDTH
     return buffer[skip : skip + size].reshape(rows, columns, WIDTH)
+
+
+large_zeros = aligned_zeros.py_func
+"""The same outside a kernel. NumPy asks for large pages, which cost far less to touch first."""
