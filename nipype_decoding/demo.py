@@ -72,9 +72,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     try:
         for pipeline in arguments.pipeline:
-            if status := _demonstrate(
-                pipeline, arguments.folder / pipeline, arguments.n_participants
-            ):
+            status = _demonstrate(pipeline, arguments.folder / pipeline, arguments.n_participants)
+            if status:
                 return status
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
@@ -115,6 +114,7 @@ def _demonstrate(pipeline: str, folder: Path, n_participants: int | None) -> int
     for level in ("participant", "group"):
         command = [str(study), str(folder / "results"), level, *options]
         print(f"$ nipype-decoding {shlex.join(command)}", flush=True)
-        if status := cli.main(command):
+        status = cli.main(command)
+        if status:
             return status
     return 0

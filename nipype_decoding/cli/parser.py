@@ -78,7 +78,8 @@ class _Help(argparse.Action):
 def _argument(option: Field) -> dict[str, Any]:
     rules = option.metadata
     default: Any = option.default
-    kind, text = rules["kind"], rules["help"]
+    kind = rules["kind"]
+    text = rules["help"]
     if default not in (None, (), "", False):
         text += f" (default: {' '.join(map(str, default)) if rules.get('many') else default})"
     if kind is bool:

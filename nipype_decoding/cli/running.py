@@ -52,7 +52,8 @@ def run_command(arguments: dict[str, Any]) -> bool:
     per_node = {"Linear": threads, "MultiProc": 1}.get(execution.plugin, execution.num_threads or 1)
     study = replace(request.study, execution=replace(execution, num_threads=per_node))
 
-    parts, n_skipped = [], 0
+    parts = []
+    n_skipped = 0
     for part in _parts(study, request.options, level):
         if isinstance(part, InputError):
             logger.error("%s", part)
@@ -187,7 +188,8 @@ def _repeat_warnings(study: Study, part: Owned) -> None:
 
 
 def _announce(node: Any, status: str) -> None:
-    owner, analysis = _owner(node.fullname), node.fullname.split(".")[-2].split("_")[:2]
+    owner = _owner(node.fullname)
+    analysis = node.fullname.split(".")[-2].split("_")[:2]
     if status == "start" and node.name == "betas":
         logger.info("Analyzing %s: making patterns", owner)
     if status == "start" and node.name in ("analyze", "group"):

@@ -74,7 +74,8 @@ def _split(lines: list[str], is_tsv: bool) -> dict[int, list[str]]:
 def _find_separator(lines: list[str], is_tsv: bool) -> tuple[str, int]:
     """The mark that divides the most lines into equally many cells, and that number of cells."""
     first = [re.sub('"[^"\t]*"', "x", line) for line in lines[:_FIRST_LINES] if line.strip()]
-    n_lines, widths = {}, {}
+    n_lines = {}
+    widths = {}
     for mark in "\t;,":
         counts = Counter(line.count(mark) + 1 for line in first if mark in line)
         widths[mark], n_lines[mark] = counts.most_common(1)[0] if counts else (1, 0)

@@ -21,7 +21,8 @@ MAX_RESULT_VALUES = 2**30
 
 def place(patterns: Patterns, over: Neighborhoods) -> tuple[np.ndarray, Layout]:
     """Drop the features that are constant or ever missing, and lay `over` on the others."""
-    low, high = patterns.values.min(axis=0), patterns.values.max(axis=0)
+    low = patterns.values.min(axis=0)
+    high = patterns.values.max(axis=0)
     usable = np.isfinite(low) & np.isfinite(high) & (low < high)
     if not usable.any():
         raise InputError("Every feature is constant or has missing values. Check the mask.")
@@ -65,7 +66,8 @@ class Job(NamedTuple):
         return Patterns(maps, self.maps, layout.space)
 
     def _empty_maps(self) -> np.ndarray:
-        n_maps, n_locations = len(self.maps), len(self.layout.space)
+        n_maps = len(self.maps)
+        n_locations = len(self.layout.space)
         remedy = "Use regions, or fewer maps per call."
         if n_maps * n_locations > MAX_RESULT_VALUES:
             raise InputError(

@@ -45,7 +45,8 @@ def try_each[Item, Outcome](
     function: Callable[[Item], Outcome], items: Iterable[Item]
 ) -> list[Outcome]:
     """Map over `items`, and raise all their problems at once, one to a line."""
-    outcomes, problems = [], []
+    outcomes = []
+    problems = []
     for item in items:
         try:
             outcomes.append(function(item))

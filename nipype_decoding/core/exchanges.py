@@ -160,7 +160,8 @@ def _is_ordered(sequences: Sequence[np.ndarray], continuous: bool) -> bool:
 
 def _neighbors_share_noise(parts: Sequence[np.ndarray], sequences: Sequence[np.ndarray]) -> bool:
     """Whether rows one or two apart correlate, once each class's mean in the run is removed."""
-    all_residuals, all_counts = [], []
+    all_residuals = []
+    all_counts = []
     for values, labels in zip(parts, sequences, strict=True):
         table = pd.DataFrame(np.nan_to_num(values, posinf=0, neginf=0), dtype=float)
         # Numbers that never recur would leave no residual, so they count as one class.

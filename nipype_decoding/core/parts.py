@@ -89,7 +89,8 @@ def flatten(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def describe_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     """How two records differ. Empty where they do not."""
-    before, after = flatten(old), flatten(new)
+    before = flatten(old)
+    after = flatten(new)
     return "; ".join(
         f"{key} was {before.get(key, 'the default')} and is now {after.get(key, 'the default')}"
         for key in {**before, **after}

@@ -195,7 +195,8 @@ class LeaveOut:
         )
         sides = np.array([chosen for _, chosen in trains + tests])
         used = sides.any(axis=0)
-        samples, sides = samples[used], sides[:, used]
+        samples = samples[used]
+        sides = sides[:, used]
         targets = column(samples, target)
         if open_tests and not continuous:
             targets = targets.where(targets.isin(targets[sides[: len(trains)].any(axis=0)]))

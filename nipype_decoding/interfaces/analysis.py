@@ -138,7 +138,8 @@ class Analyze(Stage):
 
     def _run(self) -> None:
         self._results["output_files"] = []
-        inputs, method = self.inputs, self.inputs.method
+        inputs = self.inputs
+        method = self.inputs.method
         if not inputs.in_file:
             if inputs.optional:
                 return
@@ -159,7 +160,8 @@ class Analyze(Stage):
 
     def _gather(self) -> tuple[Given, list[Output]]:
         """What the method works on, and the masks of a localizer's regions."""
-        inputs, masks = self.inputs, []
+        inputs = self.inputs
+        masks = []
         over = (
             replace(inputs.over, lookup=inputs.lookup_file) if inputs.lookup_file else inputs.over
         )

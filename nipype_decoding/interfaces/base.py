@@ -128,7 +128,8 @@ class Checked(traits.TraitType):
 
     def __init__(self, check: Callable[[Any], object], info_text: str, **metadata: Any) -> None:
         super().__init__(Undefined, **metadata)
-        self._check, self.info_text = check, info_text
+        self._check = check
+        self.info_text = info_text
 
     def validate(self, objekt: Any, name: str, value: Any) -> Any:
         try:

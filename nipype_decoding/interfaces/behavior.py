@@ -43,8 +43,10 @@ class SummarizeBehavior(Stage):
 
     def summarize(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The two tables."""
-        inputs, tables = self.inputs, []
-        by, keep = list(inputs.by or ()), dict(inputs.keep or {})
+        inputs = self.inputs
+        tables = []
+        by = list(inputs.by or ())
+        keep = dict(inputs.keep or {})
         for path in inputs.events_files:
             table = read_table(path).drop_duplicates()
             with concerning(path):

@@ -65,7 +65,8 @@ class NormalizeMaps(Stage):
     output_spec = PatternsOutputSpec
 
     def _run(self) -> None:
-        maps, inputs = self._load(), self.inputs
+        maps = self._load()
+        inputs = self.inputs
         if inputs.lookup_file:
             maps = warp(maps, load_lookup(inputs.lookup_file))
         elif inputs.transform_file:

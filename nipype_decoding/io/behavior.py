@@ -35,7 +35,8 @@ def read_exemplar_times(
             columns | ({"participant": column(table, person)} if person else {})
         )
         used = responses["response_time"] > 0
-        if name := find_correctness(table):
+        name = find_correctness(table)
+        if name:
             used &= is_correct(column(table, name))
         for key, label in (("exemplar", exemplar), ("participant", person)):
             if label and (blank := used & responses[key].isna()).any():

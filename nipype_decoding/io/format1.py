@@ -53,7 +53,8 @@ _STAGES = {
 def upgrade(content: Mapping[str, Any], entities: Mapping[str, str]) -> dict[str, Any]:
     """A sidecar with the entries that format 2 added."""
     settings = content.get("Settings", {})
-    suffix, name = entities["suffix"], entities.get("desc", "")
+    suffix = entities["suffix"]
+    name = entities.get("desc", "")
     on_maps = suffix == "statmap" or "smoothing_fwhm_mm" in settings
     added: dict[str, Any] = {
         "Name": name,

@@ -229,7 +229,8 @@ def _preprocessed_series(files: _Named, folder: Path) -> _Named:
     series = _having(files, (".nii", ".nii.gz"), desc="preproc", suffix="bold")
     surfaces = _having(files, (".func.gii",), hemi="L") + _having(files, (".dtseries.nii",))
     series += [each for each in surfaces if is_surface_space(each[1].get("space"))]
-    if registered := [each for each in series if "space" in each[1]]:
+    registered = [each for each in series if "space" in each[1]]
+    if registered:
         return registered
     if any("_bold_" in path.name for path, _ in files):
         raise InputError(f"{folder} has names from before fMRIPrep 1.2. Run a newer fMRIPrep.")

@@ -69,7 +69,8 @@ class Decoding(Permuting, Fitting):
     def check(self, given: Given) -> None:
         behavior = given.tables.get("confusions")
         choose_measures(self.statistics(), predicts_numbers(self.estimator), behavior)
-        patterns, splits = given.patterns, self.splits_for(given)
+        patterns = given.patterns
+        splits = self.splits_for(given)
         if self.confound:
             patterns = prepare_control(patterns, self.target, self.confound, self.control)
         variants = [splits]

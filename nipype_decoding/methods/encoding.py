@@ -74,7 +74,8 @@ class Encoding(Method):
         self._stimuli(given)
 
     def _stimuli(self, given: Given) -> Stimuli:
-        samples, roles = given.patterns.samples, given.patterns.roles
+        samples = given.patterns.samples
+        roles = given.patterns.roles
         sets = given.sets(self.by)
         return Stimuli(samples, self.target, self.feature_set(), sets, self.center, roles)
 

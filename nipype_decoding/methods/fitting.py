@@ -37,7 +37,8 @@ class Fitting(Method):
 
     def splits_for(self, given: Given) -> LeaveOut:
         """`splits`, with a map for each bin unless it trains and tests across them."""
-        splits, time_bin = self.splits, given.patterns.roles.bin
+        splits = self.splits
+        time_bin = given.patterns.roles.bin
         for side in (splits.train, splits.cross):
             if time_bin in ([side] if isinstance(side, str) else side or ()):
                 return splits
@@ -97,7 +98,8 @@ class Fitting(Method):
         yield from self._describe_sides(given)
 
     def _describe_sides(self, given: Given) -> Iterator[str]:
-        splits, time_bin = self.splits, given.patterns.roles.bin
+        splits = self.splits
+        time_bin = given.patterns.roles.bin
         sets = [name for name in given.sets(splits.by) if name != time_bin]
         if sets:
             yield f"Each level of {in_prose(sets)} was analyzed separately."

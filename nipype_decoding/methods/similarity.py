@@ -79,7 +79,8 @@ class Similarity(ModelFiles, Method):
             raise InputError("A searchlight and nuisance models need a model RDM to compare with.")
         if self.comparison == "cosine" and self.metric != "crossnobis":
             raise InputError("The cosine has no chance level unless the metric is crossnobis.")
-        samples, roles = given.patterns.samples, given.patterns.roles
+        samples = given.patterns.samples
+        roles = given.patterns.roles
         sets = find_conditions(samples, self.target, self.metric, given.sets(self.by), roles)
         models, _ = self.read_models(self.target)
         for conditions in sets if self.models else ():

@@ -37,7 +37,8 @@ def plot_cells(
     -------
     matplotlib.figure.Figure
     """
-    by, regions = cells.columns[1], panels_of(cells, ["region"], measure)
+    by = cells.columns[1]
+    regions = panels_of(cells, ["region"], measure)
     figure, axes = panels(len(regions), 1.6, 2.0, sharey=True, ax=ax, title=title)
     for axis, (heading, rows) in zip(axes, regions, strict=False):
         values = rows.pivot(index=by, columns="participant", values=measure)
@@ -92,7 +93,8 @@ def plot_distances(table: pd.DataFrame, *, ax: Any = None, title: str | None = N
     figure, axes = panels(len(cells), 2.2, 2.1, sharey=True, ax=ax, title=title)
     for axis, (heading, rows) in zip(axes, cells, strict=False):
         for color, (name, points) in zip((BLUE, ORANGE), rows.groupby("class"), strict=False):
-            x, y = points["distance"], points["response_time"]
+            x = points["distance"]
+            y = points["response_time"]
             rho = x.rank().corr(y.rank()) if x.nunique() > 1 else 0
             axis.plot(
                 x,

@@ -66,7 +66,8 @@ def plot_result(result: Patterns, statistic: str | None = None, **options: Any) 
     if statistic is None and not drawn and "null" in present:
         return plot_null(part("null"), **options)
     statistic = statistic or ("mean" if "mean" in present else [*drawn, *present][0])
-    values, test = part(statistic), f"p{tag_of(statistic)}"
+    values = part(statistic)
+    test = f"p{tag_of(statistic)}"
     plot = choose_plot(values, statistic)
     if statistic == "mean" and "ci_low" in present and plot in (plot_regions, plot_curves):
         options.setdefault("interval", Patterns.stack([part("ci_low"), part("ci_high")]))

@@ -204,11 +204,14 @@ def plot_single_trials(
     -------
     matplotlib.figure.Figure
     """
-    classes, values = amplitudes.groupby("class"), amplitudes.iloc[:, 2:].astype(float)
-    times, reach = values.columns.astype(float), np.quantile(np.abs(values), 0.98)
+    classes = amplitudes.groupby("class")
+    values = amplitudes.iloc[:, 2:].astype(float)
+    times = values.columns.astype(float)
+    reach = np.quantile(np.abs(values), 0.98)
     figure, axes = panels(len(classes), 3.0, 2.4, ax=ax, title=title)
     for axis, (name, rows) in zip(axes, classes, strict=False):
-        marks, trials = rows["response_time"].astype(float).sort_values(), np.arange(len(rows)) + 1
+        marks = rows["response_time"].astype(float).sort_values()
+        trials = np.arange(len(rows)) + 1
         image = axis.pcolormesh(
             times,
             trials,

@@ -13,7 +13,8 @@ _DIRECTIONS = {"greater": 1, "less": -1}
 
 def state_finding(estimate: Estimate) -> str:
     """Where the effect is strongest, how large and how sure it is, and in how many people."""
-    values, p = estimate.values, estimate.p
+    values = estimate.values
+    p = estimate.p
     strength = _strength(estimate.leader)
     if np.isnan(strength).all():
         return f"There is no {estimate.words} to show."

@@ -52,7 +52,8 @@ class Scenery(NamedTuple):
 
 def describe_maps_of(estimate: Estimate, scenery: Scenery) -> Iterator[Block]:
     """Slices, peaks, and other views of what is significant."""
-    maps, p = estimate.values, estimate.p
+    maps = estimate.values
+    p = estimate.p
     if estimate.measure == "confusion":
         yield _confusions_at_peak(estimate)
         return
@@ -172,7 +173,8 @@ def _decodable(results: Sequence[Result]) -> Patterns | None:
 
 
 def _prevalence(estimate: Estimate, scenery: Scenery) -> Iterator[Block]:
-    found, space = estimate.beside("prevalence"), estimate.values.space
+    found = estimate.beside("prevalence")
+    space = estimate.values.space
     if found is None or not np.isfinite(found.values).any():
         return
     assert isinstance(space, Grid)
@@ -217,7 +219,8 @@ def _pairs_at_peak(estimate: Estimate) -> Block:
 
 def describe_labels(result: Result, scenery: Scenery) -> Iterator[Block]:
     """A map of regions, of preferred classes or of overlap."""
-    maps, statistic = result.patterns(), result.entities["stat"]
+    maps = result.patterns()
+    statistic = result.entities["stat"]
     is_drawable = isinstance(maps.space, Volume) or getattr(maps.space, "mesh", None)
     if not (is_drawable and "legend" in maps.samples and (maps.values > 0).any()):
         return

@@ -67,6 +67,7 @@ def trials(results: Sequence[Result], others: Sequence[Result]) -> Iterator[Bloc
 
 def designs(results: Sequence[Result], others: Sequence[Result]) -> Iterator[Block]:
     """The first participant's design matrices."""
-    label, title = results[0].entities["sub"], results[0].metadata["Title"]
+    label = results[0].entities["sub"]
+    title = results[0].metadata["Title"]
     caption = f"Design matrices of participant {label}, for '{title}'. Each model's are saved too."
     yield Block(caption, plot_designs(read_table(results[0].table)), folded=True)

@@ -32,7 +32,8 @@ def plot_quality(table: pd.DataFrame, by: str) -> Figure:
 @styled
 def plot_designs(table: pd.DataFrame) -> Figure:
     """The runs' design matrices, one below the other, each column scaled to its own maximum."""
-    runs, matrix = table.iloc[:, 0], table.iloc[:, 1:].astype(float)
+    runs = table.iloc[:, 0]
+    matrix = table.iloc[:, 1:].astype(float)
     scaled = matrix / matrix.abs().groupby(runs).transform("max").replace(0, 1)
     figure = Figure((PAGE_WIDTH, 4.2), layout="constrained")
     axis = figure.add_subplot()

@@ -32,7 +32,9 @@ _OUTLYING_Z = 3.5
 
 def describe_regions(estimate: Estimate, is_minor: bool) -> Iterator[Block]:
     """The figure that fits, and the values. A minor measure's are folded."""
-    values, p, label = estimate.values, estimate.p, estimate.label
+    values = estimate.values
+    p = estimate.p
+    label = estimate.label
     plot = choose_plot(values, estimate.measure)
     caption = _CAPTIONS[plot.__name__].format(words=capitalized(estimate.words))
     more = {}

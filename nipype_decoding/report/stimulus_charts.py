@@ -121,7 +121,8 @@ def plot_reconstructions(table: pd.DataFrame) -> Figure:
         ("shown", cells[0][1], "true"),
         *((title, own, "reconstruction") for title, own in cells[:_MOST_REGIONS]),
     ]
-    n_shown, n_features = table["sample"].nunique(), table["feature"].nunique()
+    n_shown = table["sample"].nunique()
+    n_features = table["feature"].nunique()
     side = isqrt(n_features) if n_features >= 16 and isqrt(n_features) ** 2 == n_features else 0
     figure = Figure((1.3 + 0.48 * n_shown, 0.3 + 0.52 * len(rows)), layout="constrained")
     for (axis,), (title, own, name) in zip(

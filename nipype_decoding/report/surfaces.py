@@ -67,7 +67,8 @@ def _views(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     With these every further map is one lookup, where drawing its triangles would take a second.
     """
-    (inflated, in_sulcus), pictures = _inflate(mesh), []
+    (inflated, in_sulcus) = _inflate(mesh)
+    pictures = []
     steps = np.argwhere(np.add.outer(*[np.arange(7)] * 2) <= 6) / 6
     shares = np.c_[steps, 1 - steps.sum(axis=1)][:: 1 if len(inflated) < 100_000 else 6]
     for hemisphere, side in _VIEWS.values():

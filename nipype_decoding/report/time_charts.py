@@ -91,7 +91,8 @@ def plot_curves(
 def _mark_spans(axis: Any, times: np.ndarray, marked: np.ndarray, number: int, color: str) -> None:
     half_step = np.median(np.diff(times)) / 2 if len(times) > 1 else 0.5
     edges = np.flatnonzero(np.diff([False, *marked, False]))
-    starts, ends = times[edges[::2]] - half_step, times[edges[1::2] - 1] + half_step
+    starts = times[edges[::2]] - half_step
+    ends = times[edges[1::2] - 1] + half_step
     heights = np.full(len(starts), 0.025 + 0.035 * number)
     for start, end, height in zip(starts, ends, heights, strict=True):
         along_bottom = axis.get_xaxis_transform()
@@ -138,7 +139,8 @@ def plot_time_courses(table: pd.DataFrame, *, ax: Any = None, title: str | None 
 def _draw_course(axis: Any, rows: pd.DataFrame, name: str, color: str) -> None:
     error = rows[f"{name}_sem"].fillna(0)
     axis.plot(rows["time"], rows[name], color=color, linewidth=1.2)
-    low, high = rows[name] - error, rows[name] + error
+    low = rows[name] - error
+    high = rows[name] + error
     axis.fill_between(rows["time"], low, high, color=color, alpha=0.2, linewidth=0)
     axis.tick_params(axis="y", labelcolor=color)
 

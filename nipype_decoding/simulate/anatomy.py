@@ -13,7 +13,8 @@ from nipype_decoding.core.neighborhoods import labels_at
 from nipype_decoding.core.spaces import Volume
 
 _LPS = np.array([-1.0, -1.0, 1.0])  # ITK's axes.
-_BEND_MM, _WAVELENGTH_MM = 4.0, 120.0
+_BEND_MM = 4.0
+_WAVELENGTH_MM = 120.0
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Anatomy:
     @cached_property
     def space(self) -> Volume:
         """The participant's brain, on a grid of its own."""
-        size, inside = nib.affines.voxel_sizes(self.template.affine), self.template.coordinates_mm
+        size = nib.affines.voxel_sizes(self.template.affine)
+        inside = self.template.coordinates_mm
         points = nib.affines.apply_affine(self.affine, inside + self._bend(inside))
         shape = np.ceil(np.ptp(points, axis=0) / size).astype(int) + 3
         grid = Volume(
@@ -68,9 +70,11 @@ class Anatomy:
     def write(self, path: Path, inverse: bool = False) -> None:
         """Write ``from-T1w_to-<template>``, or its inverse, as an ITK composite transform."""
         grid = Volume(np.ones(self.template.mask.shape, bool), self.template.affine)
-        points, matrix = grid.coordinates_mm, np.linalg.inv(self.affine) if inverse else self.affine
+        points = grid.coordinates_mm
+        matrix = np.linalg.inv(self.affine) if inverse else self.affine
         shifts = (self._unbend(points) - points if inverse else self._bend(points)) * _LPS
-        axes, size = _LPS[:, None] * grid.affine[:3], nib.affines.voxel_sizes(grid.affine)
+        axes = _LPS[:, None] * grid.affine[:3]
+        size = nib.affines.voxel_sizes(grid.affine)
         geometry = np.r_[grid.mask.shape, axes[:, 3], size, (axes[:, :3] / size).ravel()]
         linear = np.r_[(_LPS[:, None] * matrix[:3, :3] * _LPS).ravel(), _LPS * matrix[:3, 3]]
         field = shifts.reshape(*grid.mask.shape, 3).transpose(2, 1, 0, 3).ravel()

@@ -6,7 +6,8 @@ import pandas as pd
 from nipype_decoding.simulate.bold import Site
 from nipype_decoding.simulate.study import Experiment
 
-_N_ANIMATE, _N_INANIMATE = 27, 91
+_N_ANIMATE = 27
+_N_INANIMATE = 91
 _EXEMPLARS = pd.DataFrame(
     {
         "exemplar": [f"image{i + 1:03d}" for i in range(_N_ANIMATE + _N_INANIMATE)],

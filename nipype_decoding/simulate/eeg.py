@@ -12,9 +12,12 @@ from nipype_decoding.simulate.study import Experiment
 
 COMPONENTS = {"early": (0.17, 0.025, "PO4"), "late": (0.40, 0.05, "Cz")}
 """Each one's peak and SD in seconds, and the channel at the center of its scalp pattern."""
-BOUNDARY, NONDECISION_S = 1.4, 0.35
+BOUNDARY = 1.4
+NONDECISION_S = 0.35
 _COHERENCES = (0.2, 0.25, 0.3, 0.35, 0.45)
-_N_TRIALS, _RATE_HZ, _REJECTED = 80, 200, 0.12
+_N_TRIALS = 80
+_RATE_HZ = 200
+_REJECTED = 0.12
 
 
 def diffuse(drifts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +64,8 @@ def scalp_pattern(info: Any, center: str) -> np.ndarray:
 
 def _epochs(events: pd.DataFrame, rng: np.random.Generator) -> Any:
     """32 channels of noise that is correlated in space and time, with some epochs rejected."""
-    mne, times = import_mne(), np.arange(-0.2 * _RATE_HZ, 0.8 * _RATE_HZ) / _RATE_HZ
+    mne = import_mne()
+    times = np.arange(-0.2 * _RATE_HZ, 0.8 * _RATE_HZ) / _RATE_HZ
     montage = mne.channels.make_standard_montage("biosemi32")
     info = mne.create_info(montage.ch_names, _RATE_HZ, "eeg").set_montage(montage)
     events = events[rng.random(len(events)) > _REJECTED]

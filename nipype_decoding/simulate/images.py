@@ -8,7 +8,8 @@ from scipy.spatial.distance import pdist, squareform
 from nipype_decoding.simulate.bold import Site
 from nipype_decoding.simulate.study import Experiment
 
-_N_IMAGES, _SIDE = 60, 10
+_N_IMAGES = 60
+_SIDE = 10
 _NAMES = pd.Index([f"image{i + 1:02d}" for i in range(_N_IMAGES)], name="image")
 _PIXELS = np.argwhere(np.ones((_SIDE, _SIDE)))
 

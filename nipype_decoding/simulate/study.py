@@ -88,7 +88,8 @@ def simulate_study(
     Path
         The folder.
     """
-    root, space = Path(folder), brain() if space is None else space
+    root = Path(folder)
+    space = brain() if space is None else space
     if root.exists() and (root.is_file() or any(root.iterdir())):
         raise InputError(f"{root} is not empty. Give a new folder for the simulated study.")
     if experiment.make_epochs:
@@ -185,8 +186,11 @@ def _write_run(
         points = head.to_template(head.space.coordinates_mm)
         label = "T1w"
     else:
-        space, points, label = head, head.coordinates_mm, DEFAULT_SPACE
-    rng, tr = np.random.default_rng([seed, person, run]), experiment.repetition_time
+        space = head
+        points = head.coordinates_mm
+        label = DEFAULT_SPACE
+    rng = np.random.default_rng([seed, person, run])
+    tr = experiment.repetition_time
     events = experiment.make_events(rng, person, run)
     timing = {"RepetitionTime": tr, "SliceTimingCorrected": True, "StartTime": round(0.49 * tr, 3)}
     frame_times = timing["StartTime"] + tr * np.arange(experiment.n_volumes)

@@ -6,7 +6,10 @@ import pandas as pd
 from nipype_decoding.simulate.bold import Site
 from nipype_decoding.simulate.study import Experiment
 
-_TRIAL_S, _PAUSE_S, _LEAD_IN_S, _N_TRIALS = 11.2, 14.0, 5.6, 64
+_TRIAL_S = 11.2
+_PAUSE_S = 14.0
+_LEAD_IN_S = 5.6
+_N_TRIALS = 64
 
 
 def _events(rng: np.random.Generator, person: int, run: int) -> pd.DataFrame:

@@ -56,7 +56,8 @@ class TimeCourses(Step):
             chooser = self.results(members, leading)
             results = sample_sites(chooser, p, results)[1]
             effects = sample_sites(chooser, p, effects)[1] if effects else []
-            tag, p = "Sites", None
+            tag = "Sites"
+            p = None
         sentences = [
             f"The onset was when mean {leading} rose through half its peak, with intervals from "
             "2,000 resamples of the participants."
@@ -89,7 +90,8 @@ class Dissociation(Step):
     kind = "dissociation"
 
     def run(self, members: Members) -> Iterator[Output]:
-        by, leading = result_name(self.by), members.leading()
+        by = result_name(self.by)
+        leading = members.leading()
         counts = [result.samples[by].nunique() for result in self.results(members, leading)]
         if max(counts) > 2:
             raise InputError(

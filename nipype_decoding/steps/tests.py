@@ -94,7 +94,8 @@ class Test(Step):
 
     def _of_mean(self, members: Members, statistic: str) -> Output:
         test = self.against_chance(members, statistic, self.chance)
-        method, alternative = self.method_for(members, statistic), describe(statistic).alternative
+        method = self.method_for(members, statistic)
+        alternative = describe(statistic).alternative
         sentences = [
             *wording.describe_mean(test, method, alternative),
             wording.describe_correction(test, method, self.cluster_threshold_p),
@@ -111,7 +112,8 @@ class Test(Step):
 
     def _modeled(self, members: Members, statistic: str) -> Output:
         results: object = self.results(members, statistic)
-        sentences, questions = [], []
+        sentences = []
+        questions = []
         if self.together_with:
             others = {name: members.related[name] for name in self.together_with}
             if any(other.labels != members.labels for other in others.values()):
@@ -133,7 +135,8 @@ class Test(Step):
         method = self.contrast_method(is_paired=not self.columns())
         test = self._test(results, members, method=method, chance=self.chance, **model)
         sentences.append(wording.describe_correction(test, method, self.cluster_threshold_p))
-        tag, question = tag_of(statistic) + self.name, ", ".join(questions)
+        tag = tag_of(statistic) + self.name
+        question = ", ".join(questions)
         return self.output(test, members, statistic, sentences, tag=tag, Question=question)
 
     def _values(self, members: Members) -> Iterator[Output]:

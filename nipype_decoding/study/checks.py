@@ -69,7 +69,8 @@ class Participant:
         """What a dry run says."""
         memory_gb, seconds = zip(*self.costs(), strict=True)
         for batch in self.batches:
-            found, space = batch.found, batch.previews[0].space
+            found = batch.found
+            space = batch.previews[0].space
             n_runs = len(found.ports.get("bold_files", ()))
             data = f"{n_runs} runs" if n_runs else f"{len(found.files)} files"
             data += f" of task {found.task}" if found.task else ""
@@ -129,13 +130,17 @@ class _Checker:
     """Checks the analyses of one participant's files. Neighborhoods are laid out once."""
 
     def __init__(self, study: Study, label: str, found: Found) -> None:
-        self._study, self._label, self._found = study, label, found
+        self._study = study
+        self._label = label
+        self._found = found
         self._placed: dict[str, tuple[tuple[int, int], list[str]]] = {}
         self._localizers: dict[str, tuple[Source, Found]] = {}
 
     def check(self, general: Analysis, namer: Analysis, preview: Preview) -> CheckedAnalysis:
         analysis = general.for_participant(self._label)
-        over, method, space = analysis.over, analysis.method, preview.space
+        over = analysis.over
+        method = analysis.method
+        space = preview.space
         files: list[Any] = [*over.files(), *method.files()]
         records.require_files(files)
         if isinstance(space, Surface) and analysis.part == "statmap":

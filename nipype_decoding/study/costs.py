@@ -41,7 +41,8 @@ def cost_of_analysis(
     analysis: Analysis, given: Given, n_features: int, sizes: tuple[int, int], num_threads: int
 ) -> Cost:
     """`sizes` are the number of neighborhoods, and of features in a large one."""
-    work, samples = analysis.method.workload(given), given.patterns.samples
+    work = analysis.method.workload(given)
+    samples = given.patterns.samples
     n_sets = len(group_rows(samples, given.sets(getattr(analysis.source, "by", ()))))
     per_set = len(samples) / n_sets
     n_locations, size = sizes

@@ -117,13 +117,15 @@ def _origin(content: Mapping[str, Any], place: Place) -> Place:
 
 def _find_line(lines: list[str], place: Place) -> int:
     """The parser keeps no positions, so each key is looked for from the last one on."""
-    line, name = 0, ""
+    line = 0
+    name = ""
     for key in place:
         if isinstance(key, str):
             name = re.escape(key)
             pattern, skipped = rf"""^[^#]*(?<![\w-]){name}["']?\s*[=.\]]""", 0
         else:
-            pattern, skipped = rf"^\s*\[\[.*{name}\s*\]\]", key
+            pattern = rf"^\s*\[\[.*{name}\s*\]\]"
+            skipped = key
         later = [number for number in range(line, len(lines)) if re.search(pattern, lines[number])]
         line = later[skipped] if len(later) > skipped else line
     return line + 1

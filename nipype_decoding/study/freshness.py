@@ -38,7 +38,8 @@ class Freshness:
     def check(self, results: Iterable[Result]) -> None:
         """Refuse a result whose inputs have changed, and warn where they are gone."""
         for result in results:
-            metadata, owner = result.metadata, f"sub-{result.entities['sub']}"
+            metadata = result.metadata
+            owner = f"sub-{result.entities['sub']}"
             key = repr([owner, metadata["Inputs"]])
             if key in self._seen:
                 continue

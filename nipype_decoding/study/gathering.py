@@ -94,7 +94,8 @@ class Gathering:
 
     def _chosen(self) -> list[list[Result]]:
         """The results of each analysis, in one space."""
-        study, by_analysis = self.study, defaultdict(list)
+        study = self.study
+        by_analysis = defaultdict(list)
         for result in self.found:
             metadata = result.metadata
             if metadata.get("Part", "source") != "source" and self._is_wanted(metadata):
@@ -269,7 +270,8 @@ class Gathering:
                     "--category."
                 )
             for result in behavior:
-                table, label = result.frame(), result.entities["sub"]
+                table = result.frame()
+                label = result.entities["sub"]
                 rows = table[matching(table, {table.columns[0]: level})].dropna(subset="hit_rate")
                 rate = np.average(numbers(rows, "hit_rate"), weights=rows["n_trials"])
                 if not float(limits[0]) <= rate <= float(limits[1]):

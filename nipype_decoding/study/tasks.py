@@ -105,7 +105,8 @@ def _checked(study: Study, tasks: list[GroupTask], shown: list[Result]) -> Group
 def _task(
     study: Study, own: Gathered, everything: list[Gathered], warnings: list[str]
 ) -> GroupTask:
-    first, metadata = own.first, own.first.metadata
+    first = own.first
+    metadata = own.first.metadata
     others = {other.first.metadata["Name"]: other for other in everything if other.key == own.key}
     steps = [step for step in own.steps if set(step.related()) <= set(others)]
     related = {name: others[name] for step in steps for name in step.related()}
@@ -236,7 +237,8 @@ def _shown(gathering: Gathering, gathered: list[Gathered]) -> Iterator[Result]:
 
     analyzed = {key(own.first, name) for own in gathered for name in ("Name", "SourceName")}
     for result in gathering.found:
-        kind, owner = result.entities.get("stat", result.entities["suffix"]), result.entities["sub"]
+        kind = result.entities.get("stat", result.entities["suffix"])
+        owner = result.entities["sub"]
         if key(result, "Name") not in analyzed:
             continue
         if result.image:
@@ -271,7 +273,8 @@ def plan_maps(study: Study, options: MapsOptions) -> GroupPlan:
             "The maps differ in their number of volumes. Give each participant the same."
         )
 
-    files, related = _by_participant(options.maps), {}
+    files = _by_participant(options.maps)
+    related = {}
     steps = list(map(study.group.applied_to, study.group.steps))
     if options.versus:
         related["versus"] = _by_participant(options.versus)

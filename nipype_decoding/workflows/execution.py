@@ -106,7 +106,8 @@ def _holding(path: Path) -> Iterator[None]:
 @contextmanager
 def _interruptible(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Nipype takes Ctrl-C inside a node for that node's failure, and starts the next."""
-    interrupted, report = threading.Event(), arguments.get("status_callback")
+    interrupted = threading.Event()
+    report = arguments.get("status_callback")
 
     def interrupt(*_: Any) -> None:
         interrupted.set()
@@ -187,7 +188,8 @@ class SurvivingMultiProc(MultiProcPlugin):
         future = self._busy[taskid][1]
         if not future.done():
             return None
-        if not (error := future.exception()):
+        error = future.exception()
+        if not error:
             return future.result()
         cause = (
             "its worker process was killed, perhaps for lack of memory"

@@ -123,7 +123,8 @@ def _participant_wf(study: Study, participant: Participant) -> Workflow:
 
 
 def _batch_wf(study: Study, batch: CheckedBatch) -> Workflow:
-    first, num_threads = batch.analyses[0].analysis, study.execution.num_threads or 1
+    first = batch.analyses[0].analysis
+    num_threads = study.execution.num_threads or 1
     workflow = Workflow(
         node_name(first.name, batch.entities.get("task"), batch.entities.get("space"))
     )

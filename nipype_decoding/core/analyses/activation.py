@@ -16,7 +16,8 @@ from nipype_decoding.core.tables import column
 def average_over(maps: Patterns, over: Neighborhoods) -> Patterns:
     """Each map's mean in each neighborhood."""
     usable = np.isfinite(maps.values).all(axis=0)
-    values, layout = maps.values[:, usable].astype(float), over.locate(maps.space, usable)
+    values = maps.values[:, usable].astype(float)
+    layout = over.locate(maps.space, usable)
 
     def measure(block: Block) -> np.ndarray:
         sums = np.add.reduceat(values[:, block.features], block.starts[:-1], axis=1)

@@ -16,7 +16,8 @@ def _counts(
 ) -> list[tuple[dict, pd.DataFrame, int]]:
     """Per set: its labels, presented x chosen counts, and the trials without a response."""
     events = events[np.all([column(events, name).notna() for name in (category, *by)], axis=0)]
-    presented, chosen = column(events, category), column(events, choice)
+    presented = column(events, category)
+    chosen = column(events, choice)
     classes = sorted({*presented, *chosen.dropna()})
     if not set(presented) & set(chosen):
         raise InputError(
@@ -122,7 +123,8 @@ def compare_classes(trials: pd.DataFrame, target: str, by: Sequence[str] = ()) -
             known = own.dropna(subset=measure) if measure in own else own[:0]
             if known[target].nunique() > 1:
                 groups = known[measure].astype(float).groupby(known[target])
-                labels, p = {name: own[name].iloc[0] for name in by}, test(groups)
+                labels = {name: own[name].iloc[0] for name in by}
+                p = test(groups)
                 rows += [
                     labels | {"measure": measure, "class": name, "mean": mean, "p": p}
                     for name, mean in groups.mean().items()
@@ -132,12 +134,14 @@ def compare_classes(trials: pd.DataFrame, target: str, by: Sequence[str] = ()) -
 
 def _sums_of_squares(groups: pd.api.typing.SeriesGroupBy) -> tuple[float, float, int]:
     """Between and within the groups, and the number of values."""
-    fitted, values = groups.transform("mean"), groups.transform(lambda each: each)
+    fitted = groups.transform("mean")
+    values = groups.transform(lambda each: each)
     return ((fitted - values.mean()) ** 2).sum(), ((values - fitted) ** 2).sum(), len(values)
 
 
 def _anova(groups: pd.api.typing.SeriesGroupBy) -> float:
-    (between, within, n), k = _sums_of_squares(groups), groups.ngroups
+    (between, within, n) = _sums_of_squares(groups)
+    k = groups.ngroups
     if within < 1e-18:
         return float(between < 1e-18 or n == k)
     return special.fdtrc(k - 1, n - k, between / (k - 1) / (within / (n - k)))

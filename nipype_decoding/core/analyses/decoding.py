@@ -24,7 +24,8 @@ from nipype_decoding.core.samples import result_name
 from nipype_decoding.core.splits import LeaveOut, as_splits
 from nipype_decoding.core.tables import column, numbers
 
-EVERYWHERE, BY_RUN = WholeBrain(), LeaveOut()
+EVERYWHERE = WholeBrain()
+BY_RUN = LeaveOut()
 MAX_CUE_PAIRINGS = 256
 MEASURES: dict[str, MakeMeasure] = {
     "accuracy": scores.accuracy,
@@ -256,7 +257,8 @@ def cue_splits(samples: pd.DataFrame, target: str, cue: str, splits: LeaveOut) -
             f"decoding across '{cue}' needs two or more cues for each '{target}', and each cue in "
             f"one class only, but {found}."
         )
-    if (count := prod(map(len, cues))) > MAX_CUE_PAIRINGS:
+    count = prod(map(len, cues))
+    if count > MAX_CUE_PAIRINGS:
         raise InputError(f"'{cue}' gives {count:,} pairings; the limit is {MAX_CUE_PAIRINGS}.")
     return [
         replace(splits, train={cue: [c for c in every if c not in held]}, test={cue: list(held)})

@@ -89,7 +89,8 @@ def distance_to_bound(
     if predicts_numbers(estimator):
         raise InputError("A boundary needs a classifier, and this estimator is a regression.")
     patterns = with_folds(patterns, target)
-    samples, roles = patterns.samples, patterns.roles
+    samples = patterns.samples
+    roles = patterns.roles
     splits = as_splits(splits or LeaveOut())
     held_out = prepare(samples, target, response_time, splits, center, roles)
     measured = [_in_sample(partition) for partition in held_out] if in_sample else held_out

@@ -60,7 +60,8 @@ def distinctness(partition: Partition) -> Measure:
 
 
 def _weights(group: FoldGroup, partition: Partition) -> _Weights:
-    train, test = group.folds[0].train, group.folds[0].test
+    train = group.folds[0].train
+    test = group.folds[0].test
     n_classes = len(partition.classes)
     labels = np.array([fold.labels for fold in group.folds], int)
     in_class = labels[:, :, None] == np.arange(n_classes)

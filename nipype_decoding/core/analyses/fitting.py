@@ -65,7 +65,8 @@ def cross_validate(
         noise = whitening.Noise(patterns.noise, layout.usable)
 
     measures = [[make(partition) for partition in partitions] for make in wanted]
-    sets, rows = [], []
+    sets = []
+    rows = []
     for position, partition in enumerate(partitions):
         fitted = _Set(partition, [group[position] for group in measures], estimator, distances)
         data = rows_of(values, partition, keep_offset=fitted.needs_features or without_amplitude)

@@ -127,7 +127,8 @@ class _Generalization:
 
     def run(self, wanted: Sequence[MakeMeasure], num_threads: int | None) -> np.ndarray:
         """Maps x training times x test times."""
-        partition, n_times = self._partition, self._data.shape[1]
+        partition = self._partition
+        n_times = self._data.shape[1]
         scorers = {make: make(partition) for make in wanted if make is not distinctness}
         n_pairs = 1 if partition.continuous else len(partition.classes) ** 2 // 2
         step = max(1, _VALUES_AT_ONCE // (n_times * len(partition.tests) * n_pairs))
@@ -190,7 +191,8 @@ class _Generalization:
         self, fold: Fold, train: np.ndarray, lengths: np.ndarray, test: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Predictions and decision values, as training times x (test times x tests)."""
-        partition, estimator = self._partition, self._estimator
+        partition = self._partition
+        estimator = self._estimator
         test = test.reshape(-1, test.shape[-1])
         is_plain = isinstance(estimator, Estimator) and estimator.is_compiled
         if is_plain and estimator.recipe.solve and not estimator.is_tuned:
@@ -198,7 +200,8 @@ class _Generalization:
             weights, offsets = estimator.recipe.solve(train, targets, *estimator.penalties)
             weights = weights * lengths[:, None, None]
             if weights.shape[1] == 2:  # One decision value says all.
-                weights, offsets = np.diff(weights, axis=1), np.diff(offsets, axis=1)
+                weights = np.diff(weights, axis=1)
+                offsets = np.diff(offsets, axis=1)
             scores = weights.reshape(-1, test.shape[1]) @ test.T
             scores += offsets.reshape(-1, 1)
             scores = scores.reshape(*offsets.shape, -1).mT

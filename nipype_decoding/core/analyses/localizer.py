@@ -26,7 +26,8 @@ def contrast_designs(
     designs = []
     for run in runs:
         design = make_design(run, Model(column), high_pass_s)
-        classes, weights = design.samples[column], []
+        classes = design.samples[column]
+        weights = []
         with concerning(run.source):
             check_estimable(design, np.ones(len(classes), bool))
             for contrast in contrasts:

@@ -72,14 +72,16 @@ def _tallied(maps: pd.DataFrame, entries: np.ndarray, weights: np.ndarray) -> Me
 
 def accuracy(partition: Partition) -> Measure:
     """Balanced accuracy: the mean of the classes' recalls."""
-    (maps, labels, weights), n_classes = _recall_weights(partition), len(partition.classes)
+    (maps, labels, weights) = _recall_weights(partition)
+    n_classes = len(partition.classes)
     table = partition.maps.assign(statistic="accuracy", chance=1 / n_classes)
     return _tallied(table, np.c_[np.arange(len(maps)), labels, maps], weights / n_classes)
 
 
 def confusion(partition: Partition) -> Measure:
     """The share of each ``class`` that is ``predicted`` as each class."""
-    (maps, labels, weights), n = _recall_weights(partition), len(partition.classes)
+    (maps, labels, weights) = _recall_weights(partition)
+    n = len(partition.classes)
     tests, predicted = np.divmod(np.arange(len(maps) * n), n)
     cells = pd.MultiIndex.from_product([partition.classes] * 2, names=["class", "predicted"])
     table = partition.maps.assign(statistic="confusion", chance=1 / n)
@@ -94,7 +96,8 @@ def similarity(behavior: pd.DataFrame, partition: Partition) -> Measure:
 
     `behavior` has ``class``, ``predicted``, ``confusion`` and the sets.
     """
-    own, theirs = confusion(partition), []
+    own = confusion(partition)
+    theirs = []
     cells = [(str(a), str(b)) for a in partition.classes for b in partition.classes]
     for labels in partition.maps.to_dict("records") or [{}]:
         rows = behavior[matching(behavior, {k: v for k, v in labels.items() if k in behavior})]
@@ -125,7 +128,8 @@ def unit_length(values: np.ndarray, axis: int) -> np.ndarray:
 
 def auc(partition: Partition) -> Measure:
     """Area under the ROC curve within each fold, averaged over folds and pairs of classes."""
-    tests, cells = held_out_samples(partition), []
+    tests = held_out_samples(partition)
+    cells = []
     labels = tests["label"].to_numpy()
     for rows in group_rows(tests, ["fold", "map"]):
         for pair, classes in enumerate(class_pairs(len(partition.classes))):

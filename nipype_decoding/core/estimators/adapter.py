@@ -107,10 +107,13 @@ def with_inner_folds(model: Any, partition: Partition, fold: Fold) -> Any:
 
     That replaces a ``cv`` that is None, a number of folds, or a splitter that wants groups.
     """
-    parameters, units, changes = model.get_params(), partition.units[fold.train], {}
+    parameters = model.get_params()
+    units = partition.units[fold.train]
+    changes = {}
     owners = [name.removesuffix("cv") for name in parameters if name.split("__")[-1] == "cv"]
     for owner in owners:
-        cv, count = parameters[f"{owner}cv"], len(np.unique(units))
+        cv = parameters[f"{owner}cv"]
+        count = len(np.unique(units))
         is_number = cv is None or isinstance(cv, int)
         is_nested = any(owner != other and owner.startswith(other) for other in owners)
         if is_nested or not (is_number or "Group" in type(cv).__name__):

@@ -166,7 +166,8 @@ def make_fitter(partition: Partition, estimator: Any, distances: bool = False) -
     """
     estimator = resolve(estimator)
     if isinstance(estimator, Estimator) and estimator.is_compiled:
-        make, penalties = estimator.recipe.fitter, estimator.penalties
+        make = estimator.recipe.fitter
+        penalties = estimator.penalties
         assert make
         if not distances and len(penalties) > 1:
             return Tuned(partition, make, penalties)

@@ -119,7 +119,8 @@ def logistic_decisions(
     balanced: bool = False,
 ) -> np.ndarray:
     """Labelings x tests of log odds, from labelings x training rows marked `positive`."""
-    mean, spread = train.mean(axis=0), train.std(axis=0)
+    mean = train.mean(axis=0)
+    spread = train.std(axis=0)
     spread = np.where(spread > 1e-12 * np.abs(mean), spread, np.inf)
     train = (train - mean) / spread
     test = (test - mean) / spread

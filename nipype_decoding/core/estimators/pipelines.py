@@ -33,7 +33,8 @@ class StrongestFeatures(SelectorMixin, BaseEstimator):
     """The `k` features with the largest F, or all there are in a small neighborhood."""
 
     def __init__(self, k: int, continuous: bool) -> None:
-        self.k, self.continuous = k, continuous
+        self.k = k
+        self.continuous = continuous
 
     def fit(self, data: np.ndarray, labels: np.ndarray) -> StrongestFeatures:
         score = f_regression if self.continuous else f_classif
@@ -60,7 +61,8 @@ class FirstComponents(TransformerMixin, BaseEstimator):
     def fit(self, data: np.ndarray, labels: Any = None) -> FirstComponents:
         count = max(1, min(self.n_components, len(data) - 1, data.shape[1]))
         fitted = PCA(count, svd_solver="full").fit(data)
-        self.mean_, self.components_ = fitted.mean_, fitted.components_
+        self.mean_ = fitted.mean_
+        self.components_ = fitted.components_
         return self
 
     def transform(self, data: np.ndarray) -> np.ndarray:

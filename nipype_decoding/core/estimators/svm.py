@@ -207,7 +207,8 @@ def _in_families(
         found[problem.rows.tobytes(), tested.tobytes()][labeling.tobytes()].append(problem)
     shared: list[_Problem] = []
     others: list[_Problem] = []
-    families, repeats = [0], []
+    families = [0]
+    repeats = []
     for family in found.values():
         members = [problem for alike in family.values() for problem in alike]
         size = len(members[0].rows)

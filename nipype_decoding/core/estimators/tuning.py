@@ -32,7 +32,8 @@ class Tuned(Fitter):
         self._fold_of_test = np.repeat(
             np.arange(len(inner)), [len(fold.test) for fold in partition.folds]
         )
-        truths, weights = [], []
+        truths = []
+        weights = []
         for outer, folds in zip(partition.folds, inner, strict=True):
             values = np.zeros(len(outer.labels))
             values[outer.train] = (
@@ -55,7 +56,9 @@ class Tuned(Fitter):
         return 1 / (counts[codes] * len(counts))
 
     def held_out(self, data: BlockData, decisions: bool) -> tuple[np.ndarray, np.ndarray]:
-        scores, predictions, values = [], [], []
+        scores = []
+        predictions = []
+        values = []
         for fitter in self._fitters:
             predicted, decided = fitter.held_out(data, True)
             guesses = predicted[:, self._n_tests :]
@@ -77,7 +80,8 @@ def inner_folds(partition: Partition, fold: Fold) -> list[Fold]:
     units = partition.units[fold.train]
     folds = []
     for unit in np.unique(units):
-        train, test = fold.train[units != unit], fold.train[units == unit]
+        train = fold.train[units != unit]
+        test = fold.train[units == unit]
         is_complete = len(np.unique(fold.labels[train])) == len(partition.classes)
         if len(train) and (is_complete or partition.continuous):
             folds.append(Fold(train, test, np.zeros_like(test), fold.labels))

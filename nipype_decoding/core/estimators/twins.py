@@ -44,11 +44,13 @@ class LdaTwin(ClassifierMixin, BaseEstimator):
             shrinkage = self.shrinkage or max(estimate, LEAST_SHRINKAGE)
             priors = np.full(len(counts), 1 / len(counts))
             model = LinearDiscriminantAnalysis("lsqr", shrinkage, priors).fit(data, labels)
-            self.coef_, self.intercept_ = model.coef_, model.intercept_
+            self.coef_ = model.coef_
+            self.intercept_ = model.intercept_
         else:  # Without spread within the classes, the nearest mean wins.
             terms = np.c_[means, -(means**2).sum(axis=1) / 2]
             terms = np.diff(terms, axis=0) if len(counts) == 2 else terms
-            self.coef_, self.intercept_ = terms[:, :-1], terms[:, -1]
+            self.coef_ = terms[:, :-1]
+            self.intercept_ = terms[:, -1]
         return self
 
     def decision_function(self, data: np.ndarray) -> np.ndarray:
@@ -68,7 +70,8 @@ class RidgeTwin(RegressorMixin, BaseEstimator):
 
     def fit(self, data: np.ndarray, targets: np.ndarray) -> RidgeTwin:
         model = Ridge(self.alpha or data.var(axis=0).sum() or 1.0).fit(data, targets)
-        self.coef_, self.intercept_ = model.coef_, model.intercept_
+        self.coef_ = model.coef_
+        self.intercept_ = model.intercept_
         return self
 
     def predict(self, data: np.ndarray) -> np.ndarray:
@@ -110,7 +113,8 @@ class LogisticTwin(_ByPairs):
         self.balanced = balanced
 
     def fit(self, data: np.ndarray, labels: np.ndarray) -> LogisticTwin:
-        weights, intercepts = [], []
+        weights = []
+        intercepts = []
         class_weight = "balanced" if self.balanced else None
         for rows, positive in self._pairs(labels):
             scaler = StandardScaler().fit(data[rows])
@@ -145,7 +149,8 @@ class SvmTwin(_ByPairs):
         gram = self._products(data)
         codes = np.unique(labels, return_inverse=True)[1]
         bounds = self.c * (class_weights(codes) if self.balanced else np.ones(len(codes)))
-        multipliers, intercepts = [], []
+        multipliers = []
+        intercepts = []
         for rows, positive in self._pairs(labels):
             signs = np.where(positive, 1.0, -1.0)
             alpha = np.zeros(len(rows))

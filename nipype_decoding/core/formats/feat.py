@@ -25,7 +25,10 @@ def list_feat(folders: FilePath | Sequence[FilePath]) -> Listing:
     FEAT leaves each run in its own space. ``reg_standard`` is read where it exists.
     """
     paths = [Path(folders)] if isinstance(folders, str | PathLike) else list(map(Path, folders))
-    rows, images, variances, others = [], [], [], []
+    rows = []
+    images = []
+    variances = []
+    others = []
     for run, folder in enumerate(paths, start=1):
         found = _estimates(folder)
         stats = found[0][1].parent
@@ -73,7 +76,8 @@ def _variables(design: Path) -> list[tuple[dict, str]]:
     settings = dict(
         re.findall(r'^set fmri\((\w+)\) "?(.*?)"?\s*$', design.read_text(), re.MULTILINE)
     )
-    named, number = [], 1
+    named = []
+    number = 1
     for variable in range(1, int(settings["evs_orig"]) + 1):
         title = settings.get(f"evtitle{variable}") or f"EV{variable}"
         convolution = settings.get(f"convolve{variable}")

@@ -99,7 +99,8 @@ def _from_hdf5(file: Any) -> Model:
     def texts(references: Any) -> list[str]:
         return [text(file[reference]) for reference in np.ravel(references)]
 
-    spm, basis = file["SPM"], file["SPM/xBF"]
+    spm = file["SPM"]
+    basis = file["SPM/xBF"]
     return Model(
         columns=texts(spm["xX/name"]),
         beta_names=texts(spm["Vbeta/fname"]) if "Vbeta" in spm else [],

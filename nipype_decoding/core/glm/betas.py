@@ -72,7 +72,8 @@ def estimate_betas(
     numbers = sorted({plan.images[run] for plan in plans for run in _fitted_runs(plan)})
     totals = [_Total(plan, len(space), normalize) for plan in plans]
     usable = np.ones(len(space), bool)
-    probes, warnings = {}, []
+    probes = {}
+    warnings = []
     results = threaded_map(fit_image, numbers, num_threads)
     for number, (fitted, probe) in zip(numbers, results, strict=True):
         probes[number] = probe
@@ -152,7 +153,8 @@ class _Total:
             weights[rows] = 1 / (len(rows) * self._n_runs[rows])
 
     def add(self, fitted: _Fitted) -> None:
-        plan, fit = self._plan, fitted.fit
+        plan = self._plan
+        fit = fitted.fit
         kept = plan.rows[fitted.run] >= 0
         rows = plan.rows[fitted.run][kept]
         self._effects += self._averaging[:, rows] @ fit.betas[kept]

@@ -52,7 +52,8 @@ class _Solver:
     def solve(self, series: np.ndarray, squares: np.ndarray, lagged: np.ndarray | None) -> Fit:
         """`squares` is each series' product with itself, and `lagged` twice that with its shift."""
         projected = self.projector[: self.rank if lagged is None else None] @ series
-        coefficients, rho = projected[: self.rank], np.zeros(len(squares))
+        coefficients = projected[: self.rank]
+        rho = np.zeros(len(squares))
         residual = squares - _dots(coefficients, coefficients)
         spreads = (self.to_variances**2).sum(axis=1, keepdims=True)
         if lagged is not None:
@@ -88,7 +89,8 @@ def fit_run(
     with_variances: bool = False,
 ) -> list[Fit]:
     """Fit each design to frames x voxels, by ordinary least squares ("ols") or with AR(1) noise."""
-    solvers, n_voxels = [_Solver(design, with_variances) for design in designs], series.shape[1]
+    solvers = [_Solver(design, with_variances) for design in designs]
+    n_voxels = series.shape[1]
     shapes = [[each.to_betas.shape[:1], (), each.to_variances.shape[:1], ()] for each in solvers]
     fits = [Fit(*(np.empty((*rows, n_voxels), series.dtype) for rows in own)) for own in shapes]
     means, percent = np.empty((2, n_voxels))

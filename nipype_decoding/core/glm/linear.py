@@ -40,10 +40,12 @@ def separate_fits(
     hold the trial among its class. Giving a trial its own regressors adds just those to the shared
     design, so its beta is its class's plus what they explain of the rest (Frisch-Waugh-Lovell).
     """
-    matrix, trials = _whiten(matrix, rho), _whiten(trials, rho)
+    matrix = _whiten(matrix, rho)
+    trials = _whiten(trials, rho)
     basis, to_betas, _ = decompose(matrix)
     left = trials - np.tensordot(basis, np.tensordot(basis.T, trials, 1), 1)
-    trials, left = trials.transpose(1, 0, 2), left.transpose(1, 2, 0)
+    trials = trials.transpose(1, 0, 2)
+    left = left.transpose(1, 2, 0)
     sizes, axes = np.linalg.eigh(left @ left.mT)
     # A class's only trial adds nothing to its class's regressors.
     inverses = 1 / np.where(sizes > 1e-10 * (trials**2).sum(axis=(1, 2))[:, None], sizes, np.inf)

@@ -165,7 +165,8 @@ def _check_labels(runs: Sequence[Run], model: Model) -> None:
 
 def _choose_runs(runs: Sequence[Run], model: Model) -> tuple[list[int], list[str]]:
     """The positions of the runs to fit, and a warning for each that moved too much."""
-    chosen, warnings = [], []
+    chosen = []
+    warnings = []
     for position, run in enumerate(runs):
         is_unwanted = any(
             not labels.matches(column(run.events, name), patterns).any()

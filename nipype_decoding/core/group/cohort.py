@@ -128,9 +128,8 @@ def _common_maps(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[np.
 
 
 def _common_space(spaces: Sequence[Space]) -> tuple[Space, list[np.ndarray]]:
-    if len(named := [space.names for space in spaces if isinstance(space, Features)]) == len(
-        spaces
-    ):
+    named = [space.names for space in spaces if isinstance(space, Features)]
+    if len(named) == len(spaces):
         names = pd.Index([name for own in named for name in own]).unique()
         columns = [names.get_indexer(own) for own in named]
         positions = None

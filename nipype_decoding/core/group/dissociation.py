@@ -75,7 +75,8 @@ def dissociation(
     complete = np.flatnonzero(np.isfinite(cohort.values).any(axis=2).all(axis=1))
     if len(complete) < 2:
         raise InputError(f"Fewer than two participants have both levels of '{by}'.")
-    cohort, known = cohort._replace(values=cohort.values[complete]), None
+    cohort = cohort._replace(values=cohort.values[complete])
+    known = None
     means = [activations[i].average([by]) for i in complete.tolist()] if activations else []
     means = [Patterns.stack([each.select(**{by: level}) for level in levels]) for each in means]
     if isinstance(cohort.space, Grid):
@@ -89,7 +90,8 @@ def dissociation(
             for each, own in zip(means, voxels, strict=False)
         ]
     else:
-        regions, measures = list(cohort.space.names), {measure: cohort.values}
+        regions = list(cohort.space.names)
+        measures = {measure: cohort.values}
         controls = [_by_name(each, regions) for each in means]
     if len(regions) < 2:
         raise InputError("A dissociation needs two regions or more.")
@@ -130,7 +132,8 @@ def _select(
     """
     shared = np.flatnonzero(np.isfinite(cohort.values).all(axis=(0, 1)))
     contrasts = (cohort.values[:, 0] - cohort.values[:, 1])[:, shared]
-    lanes, n = in_lanes(contrasts, np.nan), len(contrasts)
+    lanes = in_lanes(contrasts, np.nan)
+    n = len(contrasts)
 
     def choose(signs: np.ndarray) -> np.ndarray:
         heights, groups = peaks_of_others(lanes, signs)
@@ -173,7 +176,8 @@ def _tests(
     at_level = [family(between[:, i]) for i in (0, 1)]
     present = [family(effects[:, i]) for i in (0, 1)]
     if known is not None:
-        within["p"], interactions["p"] = known[:2], known[2]
+        within["p"] = known[:2]
+        interactions["p"] = known[2]
     rows = []
     for i in sorted(interactions["t"].abs().nlargest(_MAX_PAIRS).index):
         a, b = pairs[i]

@@ -79,7 +79,8 @@ def ask(
     cohort = line_up(results, chance)
     if REGION in within and REGION not in cohort.maps:
         cohort = _regions_as_maps(cohort)
-    if unknown := [name for name in within if not has_column(cohort.maps, name)]:
+    unknown = [name for name in within if not has_column(cohort.maps, name)]
+    if unknown:
         raise InputError(
             f"The formula names {listing(unknown)}, but the design has {listing(design, 30)} and "
             f"the results have {listing(set_columns(cohort.maps))}."

@@ -22,14 +22,16 @@ def find_clusters(strength: np.ndarray, marked: np.ndarray, space: Grid) -> pd.D
     Columns: the ``map`` and ``feature`` of the peak, its ``x``, ``y`` and ``z`` in mm, and the
     cluster's features as ``members``.
     """
-    labels, anywhere = np.zeros(len(space), int), marked.max(axis=0)
+    labels = np.zeros(len(space), int)
+    anywhere = marked.max(axis=0)
     if anywhere.any():
         neighbors = space.subset(anywhere).neighbors(corners=True)
         own, side = np.nonzero(neighbors >= 0)
         graph = coo_array((np.ones(len(own)), (own, neighbors[own, side])), (len(neighbors),) * 2)
         labels[anywhere] = connected_components(graph, directed=False)[1] + 1
     strength = np.where(marked, strength, -np.inf)
-    best, coordinates = strength.max(axis=0), space.coordinates_mm.round(1)
+    best = strength.max(axis=0)
+    coordinates = space.coordinates_mm.round(1)
     clusters = []
     for (members,) in ndimage.value_indices(labels, ignore_value=0).values():
         peak = members[best[members].argmax()]

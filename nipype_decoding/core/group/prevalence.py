@@ -49,7 +49,8 @@ def prevalence_test(
     """The ``minimum``, its corrected ``p``, ``pMajority``, and a bound on the ``prevalence``."""
     observed, uncorrected, n = np.full((3, *cohort.values.shape[1:]), np.nan)
     sizes = _subset_sizes(len(cohort.values))
-    nulls, partial_nulls = [], []
+    nulls = []
+    partial_nulls = []
     for row, pool in enumerate(pools):
         if not pool:
             continue

@@ -65,10 +65,12 @@ def region_shares(
     -------
     pandas.DataFrame
     """
-    cohort, n = line_up(results), len(results)
+    cohort = line_up(results)
+    n = len(results)
     draws = np.random.default_rng(seed).multinomial(n, [1 / n] * n, n_bootstraps)
     assert isinstance(cohort.space, Grid)
-    tables, p_values = [], values_at(p, cohort.space.sites)
+    tables = []
+    p_values = values_at(p, cohort.space.sites)
     for row, effects in enumerate(
         cohort.effects.swapaxes(0, 1) * (-1 if alternative == "less" else 1)
     ):
@@ -85,7 +87,8 @@ def region_shares(
             is_member[voxels, region] = True
         combinations, numbers = np.unique(is_member, axis=0, return_inverse=True)
         sizes = np.array([len(voxels) or np.nan for voxels in members])
-        values, weights = effects[known][:, usable], draws[:, known]
+        values = effects[known][:, usable]
+        weights = draws[:, known]
         is_significant = p_values[row, usable] <= ALPHA
         if method == "signed-rank":
             counts = _bootstrap(

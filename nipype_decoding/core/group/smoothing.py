@@ -33,7 +33,8 @@ def smooth(maps: Patterns, fwhm_mm: float) -> Patterns:
     if not fwhm_mm:
         return maps
     blur = maps.space.blur(fwhm_mm)
-    smoothed, full_weight = np.full_like(maps.values, np.nan), blur(np.ones(len(maps.space)))
+    smoothed = np.full_like(maps.values, np.nan)
+    full_weight = blur(np.ones(len(maps.space)))
     for values, result in zip(maps.values, smoothed, strict=True):
         known = np.isfinite(values)
         if known.any():

@@ -253,7 +253,8 @@ def _answer(
     min_coverage: float | None,
     by_stimulus: Patterns | None,
 ) -> Patterns:
-    cohort, model = question.cohort, question.model
+    cohort = question.cohort
+    model = question.model
     is_f = len(question.scores) * model.tested.shape[1] > 1
     is_one_sample = model.is_mean and not model.nuisance.size and not is_f
     if procedure.method == "signed-rank" and not is_one_sample:
@@ -293,7 +294,8 @@ def _test(
         t, uncorrected = _uncorrected(scores[0], model, procedure)
         p = _adjust_sets(uncorrected, cohort, tested)
         return {"t": t, "p": p, "pUncorrected": uncorrected}, 1
-    two_sided, num_threads = procedure.two_sided, procedure.num_threads
+    two_sided = procedure.two_sided
+    num_threads = procedure.num_threads
     contrasts = rearrange(
         procedure.sign * scores,
         model,

@@ -41,7 +41,8 @@ def latencies(
     names = [name + end for name in ("onset", "peak") for end in ("", "_low", "_high")]
     if not results:
         return pd.DataFrame(columns=["region", *names])
-    cohort, rng = line_up(results), np.random.default_rng(seed)
+    cohort = line_up(results)
+    rng = np.random.default_rng(seed)
     assert isinstance(cohort.space, Features)
     effects = cohort.effects
     sets = set_columns(cohort.maps)
@@ -72,11 +73,13 @@ def _without_ceiling(result: Patterns) -> Patterns:
 
 def _landmarks(curves: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     highest = curves >= curves.max(axis=1, keepdims=True) - 1e-9
-    each, peaks = np.arange(len(curves)), highest.argmax(axis=1)
+    each = np.arange(len(curves))
+    peaks = highest.argmax(axis=1)
     half = curves[each, peaks] / 2
     bins = np.arange(len(times))
     last_below = np.where((curves < half[:, None]) & (bins < peaks[:, None]), bins, -1).max(axis=1)
-    before, after = np.maximum(last_below, 0), last_below + 1
+    before = np.maximum(last_below, 0)
+    after = last_below + 1
     rise = curves[each, after] - curves[each, before]
     share = np.clip((half - curves[each, before]) / np.where(rise > 0, rise, np.inf), 0, 1)
     return times[before] + share * (times[after] - times[before]), highest @ times / highest.sum(

@@ -117,7 +117,8 @@ def _stelzer(
 
     Regions have no neighbors, so there the largest mean takes the place of the largest cluster.
     """
-    observed, nulls = np.full(cohort.values.shape[1:], np.nan), []
+    observed = np.full(cohort.values.shape[1:], np.nan)
+    nulls = []
     for row, pool in enumerate(pools):
         if not pool:
             continue
@@ -128,7 +129,8 @@ def _stelzer(
             )
         else:
             means = _means(pool, slice(None))
-            observed[row, pool.tested], null = means[0], means.max(axis=1)
+            observed[row, pool.tested] = means[0]
+            null = means.max(axis=1)
         nulls.append(null)
     p = np.where(np.isnan(observed), np.nan, tail(np.max(nulls, axis=0), observed - 1e-6))
     return {"score": observed, "p": p}
@@ -156,7 +158,8 @@ def _cluster_sizes(
         ) + np.array([part.start, 0])
 
     found = np.vstack(list(threaded_map(above_threshold, pool.chunks(), num_threads)))
-    observed, null = np.zeros(len(neighbors)), np.zeros(n_draws)
+    observed = np.zeros(len(neighbors))
+    null = np.zeros(n_draws)
     for draw, rows in pd.Series(found[:, 1]).groupby(found[:, 1]).indices.items():
         sizes = cluster_sums(found[rows, 0], np.ones(len(rows)), neighbors)
         null[draw] = sizes.max()

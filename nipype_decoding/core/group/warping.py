@@ -103,7 +103,8 @@ def warp(maps: Patterns, lookup: Patterns) -> Patterns:
     inside = weights.sum(axis=1) >= 0.5
     if not inside.any():
         raise InputError("The warped maps miss the reference grid. Is this the right transform?")
-    weights, warped = weights[inside], np.empty((len(maps), inside.sum()), maps.values.dtype)
+    weights = weights[inside]
+    warped = np.empty((len(maps), inside.sum()), maps.values.dtype)
     for values, result in zip(maps.values, warped, strict=True):
         total = weights @ np.isfinite(values)
         result[:] = weights @ np.nan_to_num(values) / np.where(total >= 0.5, total, np.nan)

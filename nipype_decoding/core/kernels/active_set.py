@@ -106,7 +106,9 @@ def _descend(
             continue
         for k in range(n_free):
             column[k] = q[entering, free[k]] + lift * y * signs[free[k]]
-        pivot, mismatch, norm = q[entering, entering] + lift, y, 0.0
+        pivot = q[entering, entering] + lift
+        mismatch = y
+        norm = 0.0
         for k in range(n_free):
             column[k] /= upper[k, k]
             _add(column[k + 1 : n_free], upper[k, k + 1 : n_free], -column[k])
@@ -126,9 +128,11 @@ def _descend(
                 known = _dot(upper[k, k + 1 : n_free], direction[k + 1 : n_free])
                 direction[k] = (-way * (column[k] + solved[k] * shift) - known) / upper[k, k]
             step = abs(slope) / (pivot + mismatch * shift)
-            direction[n_free], free[n_free] = way, entering
+            direction[n_free] = way
+            free[n_free] = entering
             if lift > 0.0:  # Keep y'a = 0 to the last digit; restarts could not restore it.
-                drift, largest = way * y, 0
+                drift = way * y
+                largest = 0
                 for k in range(n_free):
                     drift += direction[k] * signs[free[k]]
                     largest = k if abs(direction[k]) > abs(direction[largest]) else largest
@@ -137,7 +141,8 @@ def _descend(
                 value = alpha[free[k]]
                 room = bounds[free[k]] - value if direction[k] > 0.0 else value
                 if room < step * abs(direction[k]):
-                    step, blocker = max(room, 0.0) / abs(direction[k]), k
+                    step = max(room, 0.0) / abs(direction[k])
+                    blocker = k
             for k in range(n_free + 1):
                 alpha[free[k]] += step * direction[k]
             bias += step * way * shift
@@ -147,8 +152,10 @@ def _descend(
                 upper[k, n_free] = column[k]
             upper[n_free, n_free] = np.sqrt(pivot)
             solved[n_free] = mismatch / upper[n_free, n_free]
-            free[n_free], is_free[entering] = entering, True
-            n_free, entering = n_free + 1, -1
+            free[n_free] = entering
+            is_free[entering] = True
+            n_free = n_free + 1
+            entering = -1
             continue
         alpha[free[blocker]] = bounds[free[blocker]] if direction[blocker] > 0.0 else 0.0
         if blocker == n_free:
@@ -210,15 +217,19 @@ def _remove(upper: np.ndarray, solved: np.ndarray, free: np.ndarray, n: int, gon
             row[j] = row[j + 1]
     for k in range(gone, n - 1):
         free[k] = free[k + 1]
-        above, below = upper[k, k : n - 1], upper[k + 1, k + 1 : n]
+        above = upper[k, k : n - 1]
+        below = upper[k + 1, k + 1 : n]
         length = np.sqrt(above[0] * above[0] + below[0] * below[0])
-        cos, sin = above[0] / length, below[0] / length
+        cos = above[0] / length
+        sin = below[0] / length
         for j in range(len(above)):
             above[j], below[j] = cos * above[j] + sin * below[j], cos * below[j] - sin * above[j]
         for j in range(len(below) - 1):
             below[j] = below[j + 1]
-        first, second = solved[k], solved[k + 1]
-        solved[k], solved[k + 1] = cos * first + sin * second, cos * second - sin * first
+        first = solved[k]
+        second = solved[k + 1]
+        solved[k] = cos * first + sin * second
+        solved[k + 1] = cos * second - sin * first
 
 
 @inner

@@ -12,7 +12,8 @@ def _merge_tree(order: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
     `neighbors` lists each voxel's neighbors, with the number of voxels for one that is absent.
     """
     position = np.full(len(neighbors) + 1, -1, np.int32)
-    parents, newest = np.full(len(order), -1, np.int32), np.arange(len(order)).astype(np.int32)
+    parents = np.full(len(order), -1, np.int32)
+    newest = np.arange(len(order)).astype(np.int32)
     for i, voxel in enumerate(order):
         position[voxel] = i
         for side in range(neighbors.shape[1]):
@@ -30,7 +31,8 @@ def _merge_tree(order: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
 @kernel
 def cluster_sums(voxels: np.ndarray, values: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
     """For each of the `voxels`, the sum of `values` over its connected cluster."""
-    parents, sums = _merge_tree(voxels, neighbors), values.copy()
+    parents = _merge_tree(voxels, neighbors)
+    sums = values.copy()
     for i in range(len(voxels)):
         if parents[i] >= 0:
             sums[parents[i]] += sums[i]

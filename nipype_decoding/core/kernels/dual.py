@@ -67,10 +67,12 @@ def certify(
         balance += value * signs[i]
         outside = maximum(outside, maximum(value - bounds[i], 0.0 - value))
     rounding = 1e-12 * total
-    low, high = like(scale, -np.inf), like(scale, np.inf)
+    low = like(scale, -np.inf)
+    high = like(scale, np.inf)
     for i in range(len(signs)):
         on_margin = get(gradient, i) * -signs[i]
-        can_rise, can_fall = get(alpha, i) < bounds[i] - rounding, get(alpha, i) > rounding
+        can_rise = get(alpha, i) < bounds[i] - rounding
+        can_fall = get(alpha, i) > rounding
         limits_low, limits_high = (can_rise, can_fall) if signs[i] > 0 else (can_fall, can_rise)
         low = where(limits_low, maximum(low, on_margin), low)
         high = where(limits_high, minimum(high, on_margin), high)

@@ -18,9 +18,12 @@ def gather_discs(
     """
     best = np.full(len(starts) - 1, np.inf)
     bounds = np.zeros(len(centers) + 1, np.int64)
-    vertices, distances, count = np.empty(1024, np.int32), np.empty(1024, np.float32), 0
+    vertices = np.empty(1024, np.int32)
+    distances = np.empty(1024, np.float32)
+    count = 0
     for disc, center in enumerate(centers):
-        queue, best[center] = [(0.0, np.int64(center))], 0.0
+        queue = [(0.0, np.int64(center))]
+        best[center] = 0.0
         while queue:
             distance, vertex = heapq.heappop(queue)
             if distance > best[vertex]:
@@ -28,7 +31,9 @@ def gather_discs(
             if count == len(vertices):
                 vertices = np.concatenate((vertices, vertices))
                 distances = np.concatenate((distances, distances))
-            vertices[count], distances[count], count = vertex, distance, count + 1
+            vertices[count] = vertex
+            distances[count] = distance
+            count = count + 1
             for edge in range(starts[vertex], starts[vertex + 1]):
                 further = distance + lengths[edge]
                 if further <= radius and further < best[ends[edge]]:

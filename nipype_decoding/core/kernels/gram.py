@@ -81,10 +81,12 @@ class Slider(NamedTuple):
 @kernel
 def new_slider(tiles: Tiles, starts: np.ndarray) -> Slider:
     """Room to `slide` over one block."""
-    padded, longest = len(tiles.values) * WIDTH, 0
+    padded = len(tiles.values) * WIDTH
+    longest = 0
     for at in range(len(starts) - 1):
         longest = max(longest, starts[at + 1] - starts[at])
-    tiled, state = aligned_zeros(padded, len(tiles.values)), np.zeros(3)
+    tiled = aligned_zeros(padded, len(tiles.values))
+    state = np.zeros(3)
     state[0] = -2
     stamps = np.zeros(len(tiles.energies), np.uint32)
     changes = np.empty((2, longest + 1), np.uint32)
@@ -94,12 +96,16 @@ def new_slider(tiles: Tiles, starts: np.ndarray) -> Slider:
 @inner
 def slide(tiles: Tiles, starts: np.ndarray, features: np.ndarray, at: int, slider: Slider) -> None:
     """Make ``slider.gram`` that of neighborhood `at`. Neighborhoods must not go backward."""
-    own, state, stamps = features[starts[at] : starts[at + 1]], slider.state, slider.stamps
+    own = features[starts[at] : starts[at + 1]]
+    state = slider.state
+    stamps = slider.stamps
     if state[0] == at:
         return
-    entering, leaving = slider.changes[0], slider.changes[1]
+    entering = slider.changes[0]
+    leaving = slider.changes[1]
     n_in = n_out = np.uint64(0)
-    follows, state[0] = state[0] == at - 1, at
+    follows = state[0] == at - 1
+    state[0] = at
     if tiles.n_rows > WIDTH:  # For fewer samples, finding the changes costs what it saves.
         for feature in own:
             entering[n_in] = feature
@@ -108,7 +114,8 @@ def slide(tiles: Tiles, starts: np.ndarray, features: np.ndarray, at: int, slide
         for feature in features[starts[at - follows] : starts[at]]:
             leaving[n_out] = feature
             n_out += np.uint64(stamps[feature] != at + 2)
-        gained, lost = _energy(tiles, entering[:n_in]), _energy(tiles, leaving[:n_out])
+        gained = _energy(tiles, entering[:n_in])
+        lost = _energy(tiles, leaving[:n_out])
         state[1], state[2] = state[1] + gained, state[2] + gained - lost
         if n_in + n_out < len(own) and state[1] < _MAX_TURNOVER * state[2]:
             _add_products(tiles, entering[:n_in], leaving[:n_out], 1.0, slider.tiled)

@@ -100,7 +100,9 @@ def _solve(
     It starts from the last neighborhood's, which is close in a searchlight.
     """
     n = len(signed_weights)
-    odds, step, changes = vectors[0], vectors[1], vectors[2]
+    odds = vectors[0]
+    step = vectors[1]
+    changes = vectors[2]
     for attempt in range(_MAX_STEPS):
         if attempt % 25 == 24:  # That start was a poor one.
             solution[:] = 0.0

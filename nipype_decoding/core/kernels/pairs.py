@@ -9,13 +9,17 @@ from nipype_decoding.core.kernels.compiler import kernel
 def squared_distances(products: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Neighborhoods x pairs in SciPy's condensed order, each divided by its entry of `sizes`."""
     count, n, _ = products.shape
-    distances, own = np.empty((count, n * (n - 1) // 2)), np.empty(n)
+    distances = np.empty((count, n * (n - 1) // 2))
+    own = np.empty(n)
     for k in range(count):
-        first, scale = 0, 1 / sizes[k]
+        first = 0
+        scale = 1 / sizes[k]
         for i in range(n):
             own[i] = products[k, i, i]
         for i in range(n - 1):
-            row, others, between = distances[k, first:], own[i + 1 :], products[k, i, i + 1 :]
+            row = distances[k, first:]
+            others = own[i + 1 :]
+            between = products[k, i, i + 1 :]
             for j in range(len(others)):
                 row[j] = (own[i] + others[j] - 2 * between[j]) * scale
             first += len(others)
@@ -25,7 +29,8 @@ def squared_distances(products: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 @kernel
 def average_ranks(values: np.ndarray, order: np.ndarray) -> np.ndarray:
     """Each row's ranks from its sorting `order`. Ties share their mean rank."""
-    ranks, n = np.empty(values.shape), values.shape[1]
+    ranks = np.empty(values.shape)
+    n = values.shape[1]
     for row in range(len(values)):
         first = 0
         while first < n:

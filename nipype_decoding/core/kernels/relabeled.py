@@ -44,7 +44,8 @@ def solve_families(
     `grams` is groups x samples x samples x lanes. Each family has ``len(size)`` rows: as the length
     of a tuple that is a constant to the compiler, which unrolls the loops.
     """
-    n, most = len(size), 0
+    n = len(size)
+    most = 0
     for p in problems.families[:-1]:
         most = max(most, problems.outputs[p, 1] - problems.outputs[p, 0])
     inverse = aligned_zeros(n + 1, n + 1)
@@ -78,7 +79,8 @@ def _solve_family(
     solved: np.ndarray,
     decisions: np.ndarray,
 ) -> None:
-    n_tests, failures = _gather(grams, problems, members.start, n, products), 0
+    n_tests = _gather(grams, problems, members.start, n, products)
+    failures = 0
     sound = good = _invert(products, n, vectors[0], inverse)
     for p in members:
         if failures > 4 + (p - members.start) // 2:
@@ -89,7 +91,9 @@ def _solve_family(
             for test in range(n_tests):
                 put(vectors, 1, test, _times(products, n + test, vectors[0], n + 1))
             failures += good != ALL_LANES
-        solved[p], start, pair = good, problems.outputs[p, 0], problems.outputs[p, 2]
+        solved[p] = good
+        start = problems.outputs[p, 0]
+        pair = problems.outputs[p, 2]
         flip = -1.0 if problems.repeats[p] < 0 else 1.0
         for test in range(n_tests):
             put(decisions, start + test, pair, get(vectors, 1, test) * flip)
@@ -166,7 +170,8 @@ def _solve(
         for i in range(1, n):
             value = get(solution, i) * signs[i]
             worst = where(value < lowest, i, worst)
-            lowest, highest = minimum(lowest, value), maximum(highest, value)
+            lowest = minimum(lowest, value)
+            highest = maximum(highest, value)
         negative = lowest < -1e-12 * highest
         if bits(negative) == 0 or step == _MAX_ELIMINATED:
             break
@@ -184,7 +189,9 @@ def _solve(
 @inner
 def _eliminate(inverse: np.ndarray, n: int, worst: Lanes, step: int, vectors: np.ndarray) -> None:
     """Fix each lane's `worst` multiplier at 0. The column that does so is kept for later steps."""
-    solution, chosen, column = vectors[0], vectors[1], vectors[2 + step]
+    solution = vectors[0]
+    chosen = vectors[1]
+    column = vectors[2 + step]
     for i in range(n + 1):
         put(column, i, 0.0)
     for j in range(n):

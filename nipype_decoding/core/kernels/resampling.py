@@ -33,9 +33,14 @@ def signed_ranks(effects: np.ndarray, exact: np.ndarray) -> np.ndarray:
                     below += (abs(other) < abs(value)) & (other != 0)
                     equal += abs(other) == abs(value)
                 ranks[n] = rank = 2 * below + equal + 1
-                n, total, squares, tied = n + 1, total + rank, squares + rank**2, tied or equal > 1
+                n = n + 1
+                total = total + rank
+                squares = squares + rank**2
+                tied = tied or equal > 1
                 positive += rank * (value > 0)
-        results[row, 0], results[row, 1], results[row, 2] = positive / 2, total / 4, squares / 16
+        results[row, 0] = positive / 2
+        results[row, 1] = total / 4
+        results[row, 2] = squares / 16
         if size > exact[int(tied or n < size)]:
             continue
         if tied or untied[n, 0] == 0:  # Without ties the distribution depends on n alone.

@@ -15,9 +15,12 @@ def scatter_products(
     patterns; and the class means' with those. Residuals are weighted so that their scatter is the
     classes' mean covariance.
     """
-    counts, n = np.bincount(labels), len(train)
-    k, weights = len(counts), 1 / np.sqrt(counts[labels] * len(counts))
-    scatter, residuals = np.empty((len(grams), n, n)), np.empty((len(grams), k + len(test), n))
+    counts = np.bincount(labels)
+    n = len(train)
+    k = len(counts)
+    weights = 1 / np.sqrt(counts[labels] * len(counts))
+    scatter = np.empty((len(grams), n, n))
+    residuals = np.empty((len(grams), k + len(test), n))
     means = np.zeros((len(grams), k + len(test), k))
     with_all = np.empty((k, grams.shape[1]))
     with_train = np.empty((k, n))
@@ -25,7 +28,9 @@ def scatter_products(
     for b, gram in enumerate(grams):
         with_all[:] = 0
         for i in range(n):
-            total, row, share = with_all[labels[i]], gram[train[i]], 1 / counts[labels[i]]
+            total = with_all[labels[i]]
+            row = gram[train[i]]
+            share = 1 / counts[labels[i]]
             for j in range(len(gram)):
                 total[j] += row[j] * share
         for c in range(k):
@@ -38,7 +43,8 @@ def scatter_products(
                 own[c, i] = with_train[c, i] - means[b, c, labels[i]]
                 residuals[b, c, i] = own[c, i] * weights[i]
         for i in range(n):
-            row, of_class = gram[train[i]], own[labels[i]]
+            row = gram[train[i]]
+            of_class = own[labels[i]]
             for j in range(n):
                 left = row[np.uint64(train[j])] - with_train[np.uint64(labels[j]), i] - of_class[j]
                 scatter[b, i, j] = left * weights[i] * weights[j]

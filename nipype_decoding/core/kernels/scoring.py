@@ -16,7 +16,8 @@ def vote(decisions: np.ndarray, n_classes: int, weigh_ties: bool) -> np.ndarray:
     """
     predicted = np.empty((len(decisions), decisions.shape[1], WIDTH))
     tallies = aligned_zeros(2, n_classes)
-    votes, sums = tallies[0], tallies[1]
+    votes = tallies[0]
+    sums = tallies[1]
     for group in range(len(decisions)):
         for test in range(decisions.shape[1]):
             for i in range(n_classes):
@@ -32,12 +33,15 @@ def vote(decisions: np.ndarray, n_classes: int, weigh_ties: bool) -> np.ndarray:
                         put(sums, i, get(sums, i) - decision)
                         put(sums, j, get(sums, j) + decision)
                     pair += 1
-            most, largest = get(votes, 0), get(sums, 0)
+            most = get(votes, 0)
+            largest = get(sums, 0)
             winner = most * 0.0
             for i in range(1, n_classes):
-                count, total = get(votes, i), get(sums, i)
+                count = get(votes, i)
+                total = get(sums, i)
                 wins = (count > most) | ((count >= most) & (total > largest))
-                most, largest = where(wins, count, most), where(wins, total, largest)
+                most = where(wins, count, most)
+                largest = where(wins, total, largest)
                 winner = where(wins, i, winner)
             put(predicted, group, test, winner)
     return predicted
@@ -51,7 +55,9 @@ def tally(
     totals = np.zeros((n_cells, len(predicted), WIDTH))
     for group in range(len(predicted)):
         for i in range(len(entries)):
-            guess, sought, cell = get(predicted, group, entries[i, 0]), entries[i, 1], entries[i, 2]
+            guess = get(predicted, group, entries[i, 0])
+            sought = entries[i, 1]
+            cell = entries[i, 2]
             hit = where((guess >= sought) & (guess <= sought), weights[i], 0.0)
             put(totals, cell, group, get(totals, cell, group) + hit)
     return totals.reshape(n_cells, len(predicted) * WIDTH)
@@ -68,7 +74,8 @@ def count_below(
     counts = np.zeros((len(tests), len(decisions), WIDTH))
     for group in range(len(decisions)):
         for i, test in enumerate(tests):
-            value, total = get(decisions, group, test, pair), get(counts, i, group)
+            value = get(decisions, group, test, pair)
+            total = get(counts, i, group)
             for other in others:
                 gap = value - get(decisions, group, other, pair)
                 total += where(gap > _TIE, 1.0, where(gap < -_TIE, 0.0, 0.5))

@@ -14,7 +14,8 @@ def gather_spheres(
     ``counts[v]`` is the number of features before voxel v of the flat, padded grid. A sphere is a
     bundle of `lines` (first offset, one past the last), and the features on a line are consecutive.
     """
-    longest, size = 0, 0
+    longest = 0
+    size = 0
     for line in range(len(lines)):
         longest = max(longest, lines[line, 1] - lines[line, 0])
         size += lines[line, 1] - lines[line, 0]

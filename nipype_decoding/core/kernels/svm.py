@@ -113,7 +113,9 @@ def _solve_all(
     decisions: np.ndarray,
 ) -> None:
     """Try every open problem in lanes, and note in `solved` which lanes reached their optimum."""
-    alpha, gradient, free = vectors[0], vectors[1], vectors[2]
+    alpha = vectors[0]
+    gradient = vectors[1]
+    free = vectors[2]
     for p in range(len(solved)):
         if solved[p] == ALL_LANES:
             continue

@@ -85,7 +85,8 @@ class Mesh:
     @cached_property
     def _paths(self) -> sparse.csr_array:
         """Sides, and straight lines across two triangles laid flat. Sides alone would zigzag."""
-        sides, points = self._sides, self.coordinates_mm.astype(float)
+        sides = self._sides
+        points = self.coordinates_mm.astype(float)
         base, corner = (points[sides[:, i]] - points[sides[:, 0]] for i in (1, 2))
         length = np.linalg.norm(base, axis=1)
         along = (base * corner).sum(axis=1) / np.maximum(length, 1e-9)
@@ -133,7 +134,8 @@ def _fsaverage5() -> Mesh:
     from nilearn.datasets import load_fsaverage  # This one is bundled with nilearn; no download.
 
     meshes = load_fsaverage(BUNDLED)
-    pial, white = meshes["pial"].parts, meshes["white_matter"].parts
+    pial = meshes["pial"].parts
+    white = meshes["white_matter"].parts
     left, right = (
         ((pial[side].coordinates + white[side].coordinates) / 2, pial[side].faces)
         for side in ("left", "right")

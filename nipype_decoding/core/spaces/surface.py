@@ -42,12 +42,14 @@ class Surface(Grid):
     @classmethod
     def grid_of(cls, source: SurfaceLike, mesh: Any = None) -> Surface:
         """Every column of a file. `mesh` is as in `Mesh.load`; by default the one in the file."""
-        axis, cifti = describe_surface(source)[1], open_cifti(source)
+        axis = describe_surface(source)[1]
+        cifti = open_cifti(source)
         kept = (cifti.image.header.matrix.metadata or {}).get(_MESH_KEY) if cifti else None
         mesh = Mesh.load(mesh) if mesh else Mesh.from_text(kept) if kept else None
         if mesh:
             sizes = [mesh.n_left, len(mesh.coordinates_mm) - mesh.n_left]
-            if (own := [axis.nvertices.get(name, 0) for name in CORTICES]) != sizes:
+            own = [axis.nvertices.get(name, 0) for name in CORTICES]
+            if own != sizes:
                 raise InputError(
                     f"The hemispheres of {name_of(source)} have {own[0]:,} and {own[1]:,} "
                     "vertices, "
@@ -127,7 +129,8 @@ class Surface(Grid):
         A fine mesh takes several narrow passes, whose variances add; one wide kernel would fill
         gigabytes.
         """
-        areas, cortical = self.require_mesh().areas_mm2, np.flatnonzero(self.vertices >= 0)
+        areas = self.require_mesh().areas_mm2
+        cortical = np.flatnonzero(self.vertices >= 0)
         variance = (fwhm_mm * SIGMA_PER_FWHM) ** 2
         n_passes = max(1, int(variance / (2 * areas.mean())))
         weights = self.within(cortical, 3.5 * np.sqrt(variance / n_passes))
@@ -147,7 +150,8 @@ class Surface(Grid):
         return isinstance(other, Surface) and self.axis == other.axis
 
     def check_grid(self, source: SurfaceLike, own_name: str = "the first run") -> None:
-        if (axis := describe_surface(source)[1]) != self.axis:
+        axis = describe_surface(source)[1]
+        if axis != self.axis:
             raise InputError(
                 f"The surfaces differ: {name_of(source)} has {len(axis):,} columns and {own_name} "
                 f"has {len(self.axis):,}, or they lie elsewhere. Use one template and density."

@@ -67,7 +67,8 @@ def _with_axis(image: Any) -> Cifti:
 
 def describe_surface(source: SurfaceLike) -> tuple[int, BrainModelAxis]:
     """The number of maps and what their columns are, from headers alone."""
-    if cifti := open_cifti(source):
+    cifti = open_cifti(source)
+    if cifti:
         return cifti.image.shape[0], cifti.axis
     (n_maps, n_left), (n_others, n_right) = map(_shape, source)
     if n_maps != n_others:
@@ -100,7 +101,8 @@ def _shape(path: Any) -> tuple[int, int]:
 
 def read_surface(source: SurfaceLike) -> np.ndarray:
     """Maps x columns."""
-    if cifti := open_cifti(source):
+    cifti = open_cifti(source)
+    if cifti:
         with reading(source):
             return np.asanyarray(cifti.image.dataobj)
     halves = []
@@ -123,14 +125,17 @@ def read_parcels(source: SurfaceLike) -> tuple[np.ndarray, dict[int, str]]:
 
     Each of a pair of files numbers its own parcels, so those of the right come after the left's.
     """
-    if cifti := open_cifti(source):
-        labels, axis = read_surface(source), cifti.image.header.get_axis(0)
+    cifti = open_cifti(source)
+    if cifti:
+        labels = read_surface(source)
+        axis = cifti.image.header.get_axis(0)
         if len(labels) != 1:
             raise InputError(f"{name_of(source)} has {len(labels)} maps. Give one of parcels.")
         names = {key: name for key, (name, _) in getattr(axis, "label", [{}])[0].items()}
         return labels[0], {key: name for key, name in names.items() if key and key in labels}
     (left, left_names), (right, right_names) = map(read_annotation, source)
-    shift, shared = int(left.max()), {*left_names.values()} & {*right_names.values()}
+    shift = int(left.max())
+    shared = {*left_names.values()} & {*right_names.values()}
     names = {key: f"left {name}" if shared else name for key, name in left_names.items()}
     names |= {key + shift: f"right {name}" if shared else name for key, name in right_names.items()}
     return np.r_[left, np.where(right > 0, right + shift, 0)], names
@@ -144,7 +149,8 @@ def read_annotation(path: Any) -> tuple[np.ndarray, dict[int, str]]:
             names = {key: name.decode() for key, name in enumerate(listed)}
         else:
             image = nib.load(path)
-            labels, names = image.darrays[0].data, image.labeltable.get_labels_as_dict()
+            labels = image.darrays[0].data
+            names = image.labeltable.get_labels_as_dict()
     if not names and not str(path).endswith(".label.gii"):
         return labels, {}
     used = np.unique(labels[labels > 0]).astype(int).tolist()

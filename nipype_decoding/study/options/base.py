@@ -49,12 +49,14 @@ class Options:
 
 def checked(declared: Field, value: Any) -> Any:
     """The value in its usual form: lists as tuples, and paths as absolute text."""
-    rules, flag = declared.metadata, f"--{flag_of(declared)}"
+    rules = declared.metadata
+    flag = f"--{flag_of(declared)}"
     if value is None:
         return declared.default
     kind = rules["kind"]
     items = _as_tuple(value) if rules.get("many") else (value,)
-    lowest, highest = rules.get("least", -1e300), rules.get("most", 1e300)
+    lowest = rules.get("least", -1e300)
+    highest = rules.get("most", 1e300)
     for item in items:
         if not isinstance(item, _ACCEPTED[kind]):
             raise InputError(f"{flag} takes a {kind.__name__.lower()}, not {item!r}.")

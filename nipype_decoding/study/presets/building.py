@@ -199,7 +199,8 @@ def with_rt_models(options: FittingOptions, analyses: list[Analysis]) -> list[An
     """With ``--rt-check``, each analysis under each RT model, and their comparison."""
     if not options.rt_check:
         return analyses
-    plain, modeled = [], []
+    plain = []
+    modeled = []
     for analysis in analyses:
         procedure = analysis.group[0].procedure()
         steps = list(analysis.group)

@@ -30,7 +30,8 @@ _LINEAR = ("lda", "svm", "logistic", "ridge", "svr")
 def time_resolved(options: TimeResolvedOptions) -> list[Analysis]:
     """When do the sensors hold information, and does its code last?"""
     steps = [_OVER_TIME, TimeCourses(**_OVER_TIME.procedure())]
-    main, more = [], []
+    main = []
+    more = []
     for name, target in named_targets(options).items():
         windows: dict[str, Any] = {"window_s": options.eeg_window_s, "step_s": options.eeg_step_s}
         source = Epochs(target, options.eeg_dir, **windows, **fields_from(options, Epochs))

@@ -57,16 +57,19 @@ def visibility(options: VisibilityOptions) -> list[Analysis]:
         raise InputError("The visibility pipeline decodes choices, and needs a classifier.")
     by = options.by or ("visibility",)
     targets = options.targets or ("choice",)
-    choice, category = targets[0], options.category
+    choice = targets[0]
+    category = options.category
     correctness = f"{choice}={category}" if category and not options.betas else None
     targets = tuple(filter(None, [*targets, category, options.button, correctness]))
     options = replace(options, by=by, targets=targets)
     has_regions = not isinstance(regions(options), WholeBrain)
     has_maps = any(place.gives_maps for place in both_places(options))
 
-    main, pairs = [], []
+    main = []
+    pairs = []
     for analysis in decode_targets(options, both_places(options), min_class_ratio=0.25):
-        target, in_regions = analysis.title, analysis.part == "regions"
+        target = analysis.title
+        in_regions = analysis.part == "regions"
         measures: list[str] = list(options.measures)
         steps: list[Step] = [Test()]
         source = analysis.source

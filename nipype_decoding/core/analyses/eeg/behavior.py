@@ -66,7 +66,8 @@ def _responses(
 def _area(values: pd.Series, higher: pd.Series, cells: list[pd.Series]) -> tuple[float, float]:
     """Area under the ROC curve over the pairs within each cell, and its z under the null."""
     ranks = values.groupby(cells).rank().where(higher, 0).groupby(cells).sum()
-    n, n_higher = values.groupby(cells).size(), higher.groupby(cells).sum()
+    n = values.groupby(cells).size()
+    n_higher = higher.groupby(cells).sum()
     pairs = n_higher * (n - n_higher)
     if not pairs.sum():
         return np.nan, np.nan
@@ -162,7 +163,8 @@ def choice_probabilities(
     pandas.DataFrame
         Each ``component``'s ``choice_probability`` and ``p``.
     """
-    table, rows = _responses(trials, target, choice, strength).dropna(), []
+    table = _responses(trials, target, choice, strength).dropna()
+    rows = []
     for name, values in amplitudes_of(trials, target, True).loc[table.index].items():
         area, z = _area(values, table["correct"] == 1, [table["class"], table["strength"]])
         rows.append((name, area, ndtr(-z)))

@@ -23,7 +23,8 @@ from nipype_decoding.core.tables import column, has_column, numbers
 
 AMPLITUDE = "amplitude_"
 """Starts the name of a component's column in a table of trials."""
-_N_FOLDS, _N_PERMUTATIONS = 5, 200
+_N_FOLDS = 5
+_N_PERMUTATIONS = 200
 _LEAST_PROMINENCE = 0.05
 Ranges = Mapping[str, Sequence[float]]
 """For each component, the first and the last time in seconds at which it may peak."""
@@ -53,7 +54,8 @@ class Discriminant:
         """
         from scipy.signal import find_peaks
 
-        scores, chosen = self.scores, {}
+        scores = self.scores
+        chosen = {}
         for name, limits in (ranges or {}).items():
             if len(limits) != 2 or not (inside := scores["time"].between(*limits)).any():
                 raise InputError(
@@ -236,7 +238,8 @@ def with_folds(trials: pd.DataFrame, target: str, leave_out: str | None = None) 
         for name in ("fold", "run")
         if has_column(trials, name) and column(trials, name).nunique() > 1
     )
-    if leave_out := leave_out or next(given, None):
+    leave_out = leave_out or next(given, None)
+    if leave_out:
         return trials.assign(fold=labeled(trials, leave_out))
     # Neighboring trials share drifts, so they stay together.
     count = min(_N_FOLDS, labels.value_counts().min())

@@ -26,7 +26,8 @@ def epochs_as_patterns(
         times, windows = recording.windows(window_s, step_s or window_s)
         data = windows.mean(axis=3)
     else:
-        times, data = recording.times.round(6) + 0.0, recording.data.swapaxes(1, 2)
+        times = recording.times.round(6) + 0.0
+        data = recording.data.swapaxes(1, 2)
     samples, roles = describe_times(recording.trials, times)
     space = sensor_space(recording.channels)
     return Patterns(data.reshape(-1, len(space)), samples, space, roles=roles)

@@ -45,14 +45,16 @@ class Recording:
         data = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
         if target:
             labeled = column(trials, target).notna().to_numpy()
-            data, trials = data[labeled], trials[labeled].reset_index(drop=True)
+            data = data[labeled]
+            trials = trials[labeled].reset_index(drop=True)
         variances = np.array([data[:, i].var(axis=0).mean() for i in range(len(names))])
         if not np.isfinite(variances).all() or not variances.any():
             raise InputError(
                 "The epochs are flat or have missing values. Drop or interpolate those."
             )
         if not variances.all():
-            data, names = data[:, variances > 0], list(np.array(names)[variances > 0])
+            data = data[:, variances > 0]
+            names = list(np.array(names)[variances > 0])
         types = parts[0].get_channel_types(names)
         spreads = np.sqrt(pd.Series(variances[variances > 0]).groupby(types).transform("mean"))
         return cls(

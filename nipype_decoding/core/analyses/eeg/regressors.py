@@ -108,7 +108,8 @@ def _by_condition(
     ours, theirs = (
         pd.Index([", ".join(map(str, row)) for row in zip(*side, strict=True)]) for side in sides
     )
-    if len(lacking := theirs.difference(ours)):
+    lacking = theirs.difference(ours)
+    if len(lacking):
         raise InputError(
             f"the events' condition {listing(lacking)} has no EEG trial; those have "
             f"{listing(ours.unique())}."
@@ -159,7 +160,8 @@ def component_designs(
     """
     amplitudes = amplitudes_of(trials, target, evidence)
     if conditions:
-        heights, model = _by_condition(amplitudes, trials, runs, conditions), Model("(events)")
+        heights = _by_condition(amplitudes, trials, runs, conditions)
+        model = Model("(events)")
         runs = [
             replace(run, events=run.events.assign(**{model.target: pd.Series("trials", own.index)}))
             for run, own in zip(runs, heights, strict=True)
@@ -172,7 +174,9 @@ def component_designs(
         model = Model(target, within=strength)
     timed = all(run.response_times is not None and run.response_times.nunique() > 1 for run in runs)
     model = replace(model, rt_model="additive" if timed else "none")
-    spread, designs, warnings = pd.concat(heights).std().replace(0, 1), {}, []
+    spread = pd.concat(heights).std().replace(0, 1)
+    designs = {}
+    warnings = []
     rt_spread = pd.concat([run.response_times for run in runs]).std() if timed else 1.0
     for i, (run, own) in enumerate(zip(runs, heights, strict=True)):
         if len(own) <= amplitudes.shape[1]:
@@ -238,8 +242,10 @@ def _responses(run: Run, component: str, timing: pd.DataFrame | None) -> np.ndar
 
 def _collinearity(design: Design) -> pd.DataFrame:
     """Among the regressors of interest, once all others are taken out; the VIF is against all."""
-    matrix, wanted = design.matrix.to_numpy(), design.weights.any(axis=0)
-    basis, own = decompose(matrix[:, ~wanted])[0], matrix[:, wanted]
+    matrix = design.matrix.to_numpy()
+    wanted = design.weights.any(axis=0)
+    basis = decompose(matrix[:, ~wanted])[0]
+    own = matrix[:, wanted]
     left = own - basis @ (basis.T @ own)
     inflation = np.diag(np.linalg.inv(left.T @ left)) * own.var(axis=0) * len(own)
     names = design.samples["regressor"].to_numpy()

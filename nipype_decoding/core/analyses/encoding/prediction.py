@@ -106,7 +106,9 @@ def identify(
 
 
 def _identified(grams: Grams, own: np.ndarray, block: Block) -> np.ndarray:
-    n, scores, weights = own.max() + 1, [], 1 / np.bincount(own)[own]
+    n = own.max() + 1
+    scores = []
+    weights = 1 / np.bincount(own)[own]
     for products in grams.batches(block):
         lengths = np.sqrt(np.einsum("bii->bi", products[:, :n, :n]).clip(1e-300))
         likeness = products[:, n:, :n] / lengths[:, None]

@@ -66,15 +66,18 @@ def reconstruct(
     """
     stimuli = Stimuli(patterns.samples, stimulus, features, by, center, patterns.roles)
     channels = features if isinstance(features, Channels) else None
-    method, examples = choose_method(method, channels), prior_examples(prior, stimulus, stimuli)
+    method = choose_method(method, channels)
+    examples = prior_examples(prior, stimulus, stimuli)
     values, layout = place(patterns, over)
     n_kept = len(stimuli.names) * isinstance(layout.space, Features)
-    if (size := len(patterns) * n_kept * len(layout.space)) > MAX_RECONSTRUCTED_VALUES:
+    size = len(patterns) * n_kept * len(layout.space)
+    if size > MAX_RECONSTRUCTED_VALUES:
         raise InputError(
             f"{size:,} reconstructed values exceed the limit of {MAX_RECONSTRUCTED_VALUES:,}. Use "
             "fewer regions or features."
         )
-    totals, parts = np.zeros((len(stimuli.maps), len(layout.space))), []
+    totals = np.zeros((len(stimuli.maps), len(layout.space)))
+    parts = []
     for fold in stimuli.folds:
         invert: _Inverse
         if method == "pixels":
@@ -126,15 +129,18 @@ def _inverse(
 ) -> _Inverse:
     """Voxels have independent Gaussian noise. All of this is in the ridge's components."""
     models = VoxelModels(stimuli, fold)
-    fitted, test = models.fit(values, layout, num_threads), stimuli.sides(values, fold)[1]
+    fitted = models.fit(values, layout, num_threads)
+    test = stimuli.sides(values, fold)[1]
     examples = stimuli.sides(stimuli.values, fold)[0] if examples is None else examples
     projected = models.ridge.project(examples)
     covariance, to_features = (projected.T @ each / len(examples) for each in (projected, examples))
 
     def invert(features: np.ndarray) -> np.ndarray:
-        coefficients, noise = fitted[:-1, features], fitted[-1, features]
+        coefficients = fitted[:-1, features]
+        noise = fitted[-1, features]
         weighted = coefficients / np.where(noise > 0, noise, np.inf)
-        precision, evidence = weighted @ coefficients.T, weighted @ test[:, features].T
+        precision = weighted @ coefficients.T
+        evidence = weighted @ test[:, features].T
         if with_prior:
             return (
                 np.linalg.solve(np.eye(len(precision)) + precision @ covariance, evidence).T
@@ -163,7 +169,8 @@ def _score(
     block: Block,
 ) -> np.ndarray:
     """Per neighborhood the fidelity, and then the estimates."""
-    columns, mean = [], stimuli.values[fold.train].mean(axis=0)
+    columns = []
+    mean = stimuli.values[fold.train].mean(axis=0)
     for features in block.lists():
         pair = invert(features) + mean, stimuli.values[fold.test]
         ours, truth = (

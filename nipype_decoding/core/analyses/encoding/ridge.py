@@ -13,7 +13,8 @@ def _components(centered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     is_tall = len(centered) >= centered.shape[1]
     sizes, axes = np.linalg.eigh(centered.T @ centered if is_tall else centered @ centered.T)
     kept = sizes > 1e-11 * sizes.max(initial=0)
-    axes, sizes = axes[:, kept], sizes[kept]
+    axes = axes[:, kept]
+    sizes = sizes[kept]
     return axes if is_tall else centered.T @ axes / np.sqrt(sizes), sizes
 
 

@@ -88,7 +88,8 @@ class Stimuli:
             self.values = features.respond(numbers(samples, stimulus).to_numpy())
         else:
             table = feature_table(features, stimulus, pd.Index(self.labels.unique()).astype(str))
-            self.names, self.values = table.columns.to_numpy(), table.to_numpy()[self.codes]
+            self.names = table.columns.to_numpy()
+            self.values = table.to_numpy()[self.codes]
         if not np.ptp(self.values, axis=0).any():
             raise InputError(f"The features are the same for every '{stimulus}'.")
         numbered = samples.assign(**{"(row)": np.arange(len(samples))})
@@ -135,7 +136,8 @@ class Stimuli:
 
     def sides(self, values: np.ndarray, fold: Split) -> tuple[np.ndarray, np.ndarray]:
         """The training and test rows of `values`, less each run's mean or the training mean."""
-        train, test = values[fold.train].astype(float), values[fold.test].astype(float)
+        train = values[fold.train].astype(float)
+        test = values[fold.test].astype(float)
         if self._groups is None:
             return train - train.mean(axis=0), test - train.mean(axis=0)
         return center(train, self._groups[fold.train]), center(test, self._groups[fold.test])
@@ -156,7 +158,8 @@ def feature_table(
             raise InputError("there is no feature. Give one column of numbers for each.")
         table = table.set_axis(labels)
         table = table if names is None else by_label(table, names)
-        if len(bad := np.argwhere(~np.isfinite(table.to_numpy()))):
+        bad = np.argwhere(~np.isfinite(table.to_numpy()))
+        if len(bad):
             raise InputError(
                 f"'{table.index[bad[0, 0]]}' has no number in column "
                 f"'{table.columns[bad[0, 1]]}'. Fill it in."

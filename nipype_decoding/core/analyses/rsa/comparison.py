@@ -107,7 +107,8 @@ def noise_ceiling(
     Patterns
         Both bounds in each region.
     """
-    cohort, results = line_up(rdms, 0.0), []
+    cohort = line_up(rdms, 0.0)
+    results = []
     for rows in sets_of_rdms(cohort.maps):
         values = cohort.values[:, rows].swapaxes(1, 2)
         values = values[np.isfinite(values).any(axis=(1, 2))]

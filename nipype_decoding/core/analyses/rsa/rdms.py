@@ -172,11 +172,16 @@ class _Rdms:
         metric: str,
         noise: ResidualCovariance | Noise | None,
     ) -> None:
-        self._metric, self._noise, self._width = metric, noise, values.shape[1]
-        self._n_runs, n = own.runs.max() + 1, own.codes.max() + 1
+        self._metric = metric
+        self._noise = noise
+        self._width = values.shape[1]
+        self._n_runs = own.runs.max() + 1
+        n = own.codes.max() + 1
         counts = np.zeros((self._n_runs, n))
         np.add.at(counts, (own.runs, own.codes), 1)
-        present, turn, self._weights = (counts > 0) * 1.0, np.ones((1, 1)), 1.0
+        present = (counts > 0) * 1.0
+        turn = np.ones((1, 1))
+        self._weights = 1.0
         if metric == "crossnobis":
             turn = helmert(self._n_runs, full=True)
             turn[0] *= np.sqrt(self._n_runs - 1)
@@ -201,7 +206,8 @@ class _Rdms:
 
     def batches(self, block: Block) -> Iterator[np.ndarray]:
         """Neighborhoods x pairs, a few neighborhoods at a time."""
-        first, sizes = 0, np.diff(block.starts).astype(float)
+        first = 0
+        sizes = np.diff(block.starts).astype(float)
         for products in self._products(block):
             own = sizes[first : (first := first + len(products))]
             if self._metric == "correlation":
@@ -233,7 +239,8 @@ class _Rdms:
 
 def _correlations(products: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """NaN for a pattern that is constant in its neighborhood."""
-    sums, raw = products[:, -1, :-1] / np.sqrt(sizes)[:, None], products[:, :-1, :-1]
+    sums = products[:, -1, :-1] / np.sqrt(sizes)[:, None]
+    raw = products[:, :-1, :-1]
     centered = raw - sums[:, :, None] * sums[:, None]
     squares = np.einsum("bii->bi", centered)
     lengths = np.sqrt(np.where(squares > 1e-13 * np.einsum("bii->bi", raw), squares, np.nan))

@@ -29,9 +29,11 @@ class ResidualCovariance:
         """Patterns x `features`, times the inverse of those features' covariance."""
         z = self._values[features].astype(float)
         z -= z.mean(axis=1, keepdims=True)
-        (p, n), spread = z.shape, z.std(axis=1, ddof=1)
+        (p, n) = z.shape
+        spread = z.std(axis=1, ddof=1)
         z /= spread[:, None] * np.sqrt(n - 1)
-        products, squares = z @ z.T if p <= n else z.T @ z, z**2
+        products = z @ z.T if p <= n else z.T @ z
+        squares = z**2
         between = (products**2).sum() - p
         fourth = (n - 1) * ((squares.sum(axis=0) ** 2).sum() - (squares**2).sum())
         shrinkage = np.clip(n * (fourth - between) / (n - 1) ** 2 / max(between, 1e-12), 1e-6, 1)
