@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from validity.noise import DATA, HAXBY_TR_S
 from workloads import print_header, print_row
 
-from nipype_decoding import Patterns, decode, first_level
+from nipype_decoding import LeaveOut, Patterns, Regions, decode, first_level
 
 RECIPES = ("Usual recipe", "Accuracy, unwhitened", "Accuracy", "Crossnobis by hand", "Distinctness")
 N_PATCHES = 8
@@ -119,40 +119,51 @@ def print_accuracies() -> None:
         print_values(name, [100 * mean for mean in means])
 
 
-def effects(patterns: Patterns, raw_values: np.ndarray) -> list[float]:
-    """What each of `RECIPES` finds above chance, in patterns of two classes."""
-    precision = rsatoolbox.data.noise.prec_from_residuals(patterns.noise.astype(float))
-    dataset = rsatoolbox.data.Dataset(
-        patterns.values.astype(float), obs_descriptors=patterns.samples.to_dict("list")
-    )
-    by_hand = rsatoolbox.rdm.calc_rdm(dataset, "crossnobis", "label", precision, "run")
-    accuracy, distinctness = decode(
-        patterns, "label", measures=["accuracy", "distinctness"]
-    ).values[:, 0]
-    return [
-        peer_accuracy(SVC(kernel="linear"), Patterns(raw_values, patterns.samples)) - 0.5,
-        decode(patterns, "label", whiten=False).values.item() - 0.5,
-        accuracy - 0.5,
-        by_hand.dissimilarities.item(),
-        distinctness,
+def effects(patterns: Patterns, raw_values: np.ndarray, patches: np.ndarray) -> np.ndarray:
+    """What each of `RECIPES` finds above chance, for every pair of classes in every patch."""
+    options = {"over": Regions(patches), "splits": LeaveOut(pairwise=True)}
+    raw = Patterns(raw_values, patterns.samples)
+    usual = decode(raw, "label", center=False, **options)  # Exactly libsvm.
+    unwhitened = decode(patterns, "label", whiten=False, **options)
+    default = decode(patterns, "label", measures=["accuracy", "distinctness"], **options)
+    by_hand = [crossnobis(patterns.take_features(patches == patch)) for patch in np.unique(patches)]
+    found = [
+        usual.values - 0.5,
+        unwhitened.values - 0.5,
+        default.select(statistic="accuracy").values - 0.5,
+        np.transpose(by_hand),
+        default.select(statistic="distinctness").values,
     ]
+    return np.reshape(found, (len(RECIPES), -1)).T
 
 
-def haxby_stand_in(runs) -> list[list[float]]:
-    """Four real runs stand for a participant. Each pair of categories in each patch is a test."""
-    betas, raw = haxby_betas(runs), haxby_betas(runs, normalize=False)
-    found = []
-    for patch in np.array_split(np.arange(betas.values.shape[1]), N_PATCHES):
-        for pair in combinations(sorted(set(betas.samples["label"])), 2):
-            rows = betas.samples["label"].isin(pair).to_numpy()
-            patterns = Patterns(
-                betas.values[rows][:, patch], betas.samples[rows], noise=betas.noise[:, patch]
-            )
-            found.append(effects(patterns, raw.values[rows][:, patch]))
+def crossnobis(patterns: Patterns) -> np.ndarray:
+    precision = rsatoolbox.data.noise.prec_from_residuals(patterns.noise.astype(float))
+    labels = patterns.samples.to_dict("list")
+    dataset = rsatoolbox.data.Dataset(patterns.values.astype(float), obs_descriptors=labels)
+    rdm = rsatoolbox.rdm.calc_rdm(dataset, "crossnobis", "label", precision, "run")
+    return rdm.dissimilarities[0]
+
+
+def haxby_stand_ins() -> dict[tuple, np.ndarray]:
+    """Each choice of four real runs stands for a participant."""
+    # Runs are fitted apart, and up to eight keep all of their frames as noise.
+    thirds = np.split(np.arange(12), 3)
+    parts = [haxby_betas(runs) for runs in thirds]
+    raw = np.vstack([haxby_betas(runs, normalize=False).values for runs in thirds])
+    values = np.vstack([part.values for part in parts])
+    noise = np.vstack([part.noise for part in parts]).reshape(12, -1, values.shape[1])
+    table = pd.concat([part.samples for part in parts]).assign(run=np.repeat(range(12), 8))
+    patches = np.arange(values.shape[1]) * N_PATCHES // values.shape[1] + 1
+    found = {}
+    for runs in combinations(range(12), 4):
+        rows = table["run"].isin(runs).to_numpy()
+        patterns = Patterns(values[rows], table[rows], noise=np.vstack(noise[list(runs)]))
+        found[runs] = effects(patterns, raw[rows], patches)
     return found
 
 
-def simulated_person(rng, noise_width: float, signal_width: float) -> list[list[float]]:
+def simulated_person(rng, noise_width: float, signal_width: float) -> np.ndarray:
     """Six runs of two betas in 65 voxels. A width is that of a Gaussian blur, in voxels.
 
     The effect is weak, because accuracy at its ceiling has no spread to measure an effect size by.
@@ -164,7 +175,7 @@ def simulated_person(rng, noise_width: float, signal_width: float) -> list[list[
 
     table = pd.DataFrame({"run": np.repeat(range(6), 2), "label": [0, 1] * 6})
     values = draw(12, noise_width) + 0.2 * table[["label"]].to_numpy() * draw(1, signal_width)
-    return [effects(Patterns(values, table, noise=draw(600, noise_width)), values)]
+    return effects(Patterns(values, table, noise=draw(600, noise_width)), values, np.ones(65, int))
 
 
 def efficiency(people) -> np.ndarray:
@@ -179,8 +190,11 @@ def print_efficiencies() -> None:
     rng = np.random.default_rng(0)
     print_header("Efficiency", *RECIPES)
     groups = [np.sort(runs) for _ in range(4) for runs in np.split(rng.permutation(12), 3)]
-    print_values("Haxby stand-ins", efficiency([haxby_stand_in(runs) for runs in groups]))
-    white, smooth = 0.1, 1.5
+    stand_ins = haxby_stand_ins()
+    print_values("Haxby, all 495 stand-ins", efficiency(list(stand_ins.values())))
+    print_values("Haxby, twelve of them", efficiency([stand_ins[tuple(runs)] for runs in groups]))
+    white = 0.1
+    smooth = 1.5
     for name, widths in {
         "White noise, fine signal": (white, white),
         "Smooth noise, fine signal": (smooth, white),
@@ -190,7 +204,7 @@ def print_efficiencies() -> None:
 
 
 def print_values(name: str, values) -> None:
-    print_row(name, *(f"{value:.1f}" for value in values))
+    print_row(name, *(f"{value:.2f}" for value in values))
 
 
 if __name__ == "__main__":

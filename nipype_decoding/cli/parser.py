@@ -50,6 +50,7 @@ def make_parser(explained: str | None = None) -> argparse.ArgumentParser:
         help="a study file, or a TOML file of options; flags win",
     )
 
+    # Every option is accepted, so that a misplaced one gets a helpful error. Help shows only some.
     shown = sections(PIPELINES[explained], Execution) if explained else {}
     for group, declared in sections(*PIPELINES.values(), Execution).items():
         section = parser.add_argument_group(group.__doc__) if explained else parser
@@ -105,6 +106,7 @@ def parse_arguments(argv: Sequence[str] | None) -> dict[str, Any]:
     """What was given, by keyword."""
     arguments = vars(make_parser().parse_args(argv))
     for name, option in every_option().items():
+        # NAME=VALUES pairs become one dictionary, and a repeated name adds its values.
         if option.metadata["kind"] is dict:
             for key, values in arguments.pop(name, []):
                 arguments.setdefault(name, {}).setdefault(key, []).extend(values)

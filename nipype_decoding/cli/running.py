@@ -52,6 +52,7 @@ def run_command(arguments: dict[str, Any]) -> bool:
     per_node = {"Linear": threads, "MultiProc": 1}.get(execution.plugin, execution.num_threads or 1)
     study = replace(request.study, execution=replace(execution, num_threads=per_node))
 
+    # A participant who fails the checks is named and skipped.
     parts = []
     n_skipped = 0
     for part in _parts(study, request.options, level):
@@ -70,6 +71,7 @@ def run_command(arguments: dict[str, Any]) -> bool:
     batches = [[part] for part in parts] if execution.plugin == "Linear" else [parts]
     finished = [_run(study, request.pipeline, batch, threads) for batch in batches if batch]
     if any(finished):
+        # The settings are saved so that --config can repeat the run.
         name = "_".join(filter(None, [request.pipeline, level, study.group.label]))
         with atomically(study.output_path / "code" / f"{name}.toml") as draft:
             draft.write_text(request.settings, "utf-8")
@@ -87,6 +89,8 @@ def _request(arguments: dict[str, Any], level: str) -> Request:
     content = read_toml(path) if path else {}
     if "analysis" in content:
         return _from_study_file(read_study(path, **folders), arguments, code_dir)
+
+    # Flags win over the file.
     given = (read_options(content, path) if path else {}) | arguments
     pipeline = given.pop("pipeline", "decoding")
     options, execution = split_options(pipeline, given)
@@ -103,10 +107,12 @@ def _from_study_file(study: Study, arguments: dict[str, Any], code_dir: Path) ->
     chosen = {"task": options.task or None, "space": options.space}
     analyses = [
         replace(
-            own,
-            source=changed(own.source, {name: value for name, value in chosen.items() if value}),
+            analysis,
+            source=changed(
+                analysis.source, {name: value for name, value in chosen.items() if value}
+            ),
         )
-        for own in study.analyses
+        for analysis in study.analyses
     ]
     study = replace(
         study,
@@ -137,6 +143,8 @@ def _run(study: Study, pipeline: str, parts: Sequence[Owned], threads: int) -> b
     workflow = StudyWorkflow(f"{pipeline.replace('-', '_')}_wf", study, parts)
     crashes = Path(workflow.config["execution"]["crashdump_dir"])
     crashes.mkdir(parents=True, exist_ok=True)
+
+    # A fresh folder, so that only this run's crashes are explained.
     folder = workflow.config["execution"]["crashdump_dir"] = mkdtemp(dir=crashes)
     arguments = {
         "status_callback": _announce,
@@ -179,9 +187,9 @@ def _repeat_warnings(study: Study, part: Owned) -> None:
     """Show those that only the data themselves brought out."""
     results = list_results(study.output_path, part.owner)
     names = {analysis.name for analysis in study.analyses}
-    own = [result for result in results if not names or result.metadata.get("Name") in names]
+    current = [result for result in results if not names or result.metadata.get("Name") in names]
     for text in dict.fromkeys(
-        text for result in own for text in result.metadata.get("Warnings", ())
+        text for result in current for text in result.metadata.get("Warnings", ())
     ):
         if text not in part.warnings:
             logger.warning("%s: %s", part.owner, text)

@@ -66,6 +66,7 @@ def _split(lines: list[str], is_tsv: bool) -> dict[int, list[str]]:
         else:
             cells = lines[position].split(separator)
             n_lines = 1
+        # Line numbers count from 1, as in an editor.
         rows[position + 1] = cells
         position += n_lines
     return rows
@@ -73,6 +74,7 @@ def _split(lines: list[str], is_tsv: bool) -> dict[int, list[str]]:
 
 def _find_separator(lines: list[str], is_tsv: bool) -> tuple[str, int]:
     """The mark that divides the most lines into equally many cells, and that number of cells."""
+    # Quoted text is blanked, since it may hold any mark.
     first = [re.sub('"[^"\t]*"', "x", line) for line in lines[:_FIRST_LINES] if line.strip()]
     n_lines = {}
     widths = {}
@@ -81,7 +83,10 @@ def _find_separator(lines: list[str], is_tsv: bool) -> tuple[str, int]:
         widths[mark], n_lines[mark] = counts.most_common(1)[0] if counts else (1, 0)
     # Spreadsheets save with semicolons where the comma is the decimal mark.
     separator = ";" if n_lines[";"] >= n_lines[","] else ","
+
+    # Tabs hardly occur in text, so they need only half as many lines to win.
     has_tabs = 2 * sum("\t" in line for line in first) >= n_lines[separator]
+    # A .tsv file of one column may have commas in its cells.
     is_regular = widths[separator] > 2 and n_lines[separator] >= 0.9 * (len(first) - 3)
     is_one_column = is_tsv and first and separator not in first[0] and not is_regular
     if has_tabs or is_one_column:
@@ -99,14 +104,18 @@ def _split_quoted(
     """
     ahead = (line + "\n" for line in lines[position : position + _FIRST_LINES])
     reader = csv.reader(ahead, delimiter=separator, strict=True, skipinitialspace=True)
+
+    # The reading in which quotation marks join nothing.
     as_text = [re.sub('^ *"([^"]*)" *$', r"\1", cell) for cell in lines[position].split(separator)]
     try:
         cells = next(reader)
     except csv.Error:
         return as_text, 1
     if reader.line_num == 1:
+        # In a full row of a TSV file, quotation marks that span a tab are text.
         joins_cells = len(cells) < len(as_text) == width
         return (as_text if joins_cells and separator == "\t" else cells), 1
+    # The quotation spans lines. If those are complete rows, it is text too.
     last_line = lines[position + reader.line_num - 1]
     are_whole_rows = len(as_text) == width == last_line.count(separator) + 1
     if are_whole_rows or any("\n" in cell and "\t" in cell for cell in cells):
@@ -124,6 +133,7 @@ def _find_header(rows: dict[int, list[str]]) -> int:
     if not filled:
         return 0
     numbers = list(filled)
+    # The first column that any row uses.
     margin = min(columns[0] for columns in filled.values())
     for i, number in enumerate(numbers[:-1]):
         columns = filled[number]

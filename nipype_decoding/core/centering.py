@@ -44,6 +44,7 @@ def plan_centering(
     -------
     CenteringPlan
     """
+    # Rows are of one kind if they are on the same sides.
     kinds = np.unique(sides.T, axis=0, return_inverse=True)[1]
     groups = _crossed(scans, kinds)
     if continuous:
@@ -52,11 +53,13 @@ def plan_centering(
         return CenteringPlan(
             groups if n_values > groups.max() + 1 else _crossed(units, kinds), None
         )
+    # A pool is the groups that are held out together.
     pools = _crossed(_first_in_group(units, groups), kinds)
     # Centered alone, a run of one class would lose the effect. It is centered with its partners,
     # or, if it has none, with all the other runs.
     for wider in (pools, kinds):
         is_merged = np.isin(wider, wider[_is_stranded(groups, pools, codes)])
+        # Merged rows all get the code 0 within their wider group. The others keep a code apart.
         groups = _crossed(wider, np.where(is_merged, 0, groups + 1))
         pools = _crossed(wider, np.where(is_merged, 0, pools + 1))
     return CenteringPlan(groups, None if _shares_agree(groups, codes) else pools)
@@ -89,6 +92,7 @@ def _shares_agree(groups: np.ndarray, codes: np.ndarray) -> bool:
     counts = _class_counts(groups, codes)
     counts = counts[counts.any(axis=1)]
     shares = counts / counts.sum(axis=1, keepdims=True)
+    # The share of a group's rows that would have to change class to match the average.
     gaps = np.abs(shares - shares.mean(axis=0)).sum(axis=1) / 2
     return bool(gaps.max() <= _LARGEST_SHARE_GAP + 1e-12)
 
@@ -112,6 +116,7 @@ def offset_weights(groups: np.ndarray, pools: np.ndarray, labels: np.ndarray) ->
     numpy.ndarray
         Groups x rows.
     """
+    # A cell is one class in one group.
     cells = _crossed(groups, labels + 1)
     _, first_rows, counts = np.unique(cells, return_index=True, return_counts=True)
     weights = np.zeros((groups.max() + 1, len(first_rows)))
@@ -121,11 +126,15 @@ def offset_weights(groups: np.ndarray, pools: np.ndarray, labels: np.ndarray) ->
         cell_classes = labels[first_rows[pool_cells]]
         members = np.unique(cell_groups)
         in_group = cell_groups[:, None] == members
+        # To begin with, a group's offset is the mean of its cells.
         averaging = in_group.T / in_group.sum(axis=0)[:, None]
         if len(members) > 1:
             in_class = cell_classes[:, None] == np.unique(cell_classes)
+            # The classes' effects are estimated from differences within groups, and taken out of
+            # those means.
             within_groups = in_class - in_group @ (averaging @ in_class)
             class_effects = np.linalg.pinv(within_groups, rtol=1e-9)
             averaging = averaging - averaging @ in_class @ class_effects
         weights[np.ix_(members, pool_cells)] = averaging
+    # A cell's weight is spread evenly over its rows.
     return weights[:, cells] / counts[cells]

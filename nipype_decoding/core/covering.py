@@ -26,6 +26,7 @@ def join_units(
     # One number per person: a correlation within each fold needs several people in it.
     value_of_unit = codes[np.unique(units, return_index=True)[1]]
     ranks = np.argsort(np.argsort(value_of_unit, kind="stable"), kind="stable")
+    # People are dealt to folds by rank, so that every fold spans the range of the numbers.
     return (ranks % np.clip(len(ranks) // 3, 2, _N_FOLDS_OF_SCORES))[units]
 
 
@@ -53,20 +54,25 @@ def covering_units(units: np.ndarray, codes: np.ndarray, sides: np.ndarray) -> n
     >>> covering_units(runs, classes, np.ones((1, 5), bool))
     array([0, 0, 1, 1, 0])
     """
+    # Units x sides x classes: what each unit has a row of.
     holds = np.zeros((units.max() + 1, len(sides), codes.max() + 1), bool)
     side_numbers, rows = np.nonzero(sides & (codes >= 0))
     holds[units[rows], side_numbers, codes[rows]] = True
-    needed = np.any(holds, axis=0, keepdims=True)[0]
+    needed = np.asarray(holds.any(axis=0))
     groups, left_over = _complete_groups(holds, needed)
+
+    # Either joining would leave nothing to hold out, or every unit is complete already.
     if len(groups) < 2 or len(groups) == len(holds):
         return units
 
+    # A leftover joins the smallest group to which it brings no side with a class missing.
     group_holds = np.array([holds[members].any(axis=0) for members in groups])
     for unit in left_over:
         spoiled = _missing(group_holds | holds[unit], needed).any(axis=(1, 2))
         sizes = np.where(spoiled, np.inf, [len(members) for members in groups])
         groups[int(sizes.argmin())].append(unit)
 
+    # Groups keep the order of their first units.
     group_of_unit = np.empty(len(holds), np.intp)
     for number, members in enumerate(sorted(groups, key=min)):
         group_of_unit[members] = number
@@ -79,6 +85,7 @@ def _complete_groups(holds: np.ndarray, needed: np.ndarray) -> tuple[list[list[i
     groups = [[unit] for unit in np.flatnonzero(~waiting).tolist()]
     left_over = []
     while waiting.any():
+        # Start from the first unit that waits, and add whichever partner fills the most gaps.
         members = [int(waiting.argmax())]
         waiting[members] = False
         while True:
@@ -102,5 +109,6 @@ def _missing(holds: np.ndarray, needed: np.ndarray) -> np.ndarray:
 
 def _has_one_class_each(units: np.ndarray, codes: np.ndarray) -> bool:
     class_of_unit = np.empty(units.max() + 1, codes.dtype)
+    # One of each unit's classes ends up here. It matches all rows only if there is no other.
     class_of_unit[units] = codes
     return bool((class_of_unit[units] == codes).all())

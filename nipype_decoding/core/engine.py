@@ -21,6 +21,7 @@ MAX_RESULT_VALUES = 2**30
 
 def place(patterns: Patterns, over: Neighborhoods) -> tuple[np.ndarray, Layout]:
     """Drop the features that are constant or ever missing, and lay `over` on the others."""
+    # One NaN in a feature makes its minimum NaN, so the extremes tell all.
     low = patterns.values.min(axis=0)
     high = patterns.values.max(axis=0)
     usable = np.isfinite(low) & np.isfinite(high) & (low < high)
@@ -57,6 +58,7 @@ class Job(NamedTuple):
         def fill(number: int) -> None:
             locations = layout.locations[parts[number]]
             first, last = locations[[0, -1]]
+            # Consecutive locations are written as a slice, which is faster.
             columns = slice(first, last + 1) if last - first < len(locations) else locations
             maps[:, columns] = self.measure(layout.block(parts[number]))[:, : len(locations)]
             advance(len(locations))
@@ -77,6 +79,8 @@ class Job(NamedTuple):
         needed_gb = 1e-9 * np.dtype(self.dtype).itemsize * n_maps * n_locations
         require_memory(needed_gb, f"A result of {n_maps:,} maps", remedy)
         maps = np.empty((n_maps, n_locations), self.dtype)
+
+        # Only the locations without a neighborhood are cleared. The others will be written anyway.
         is_absent = np.ones(n_locations, bool)
         is_absent[self.layout.locations] = False
         maps[:, is_absent] = np.nan
@@ -86,6 +90,7 @@ class Job(NamedTuple):
         """Which of the layout's locations make each block."""
         layout = self.layout
         size = min(self.block_size, _MAX_INDICES_PER_BLOCK // layout.largest)
+        # A whole number of lanes, so that only the last block has idle ones.
         size = max(1, size // WIDTH) * WIDTH
         count = len(layout.locations)
         if self.is_compact and isinstance(layout.space, Grid):
@@ -115,5 +120,6 @@ def _clumps(points: np.ndarray, members: np.ndarray, size: int) -> list[np.ndarr
         return [np.sort(members)]
     axis = np.ptp(points[members], axis=0).argmax()
     members = members[np.argsort(points[members, axis], kind="stable")]
+    # The cut falls on a multiple of `size`, so that nearly every clump is full.
     middle = -(-len(members) // (2 * size)) * size
     return _clumps(points, members[:middle], size) + _clumps(points, members[middle:], size)

@@ -49,6 +49,7 @@ def try_each[Item, Outcome](
     problems = []
     for item in items:
         try:
+            # A failure does not stop the loop, so the user can fix everything in one go.
             outcomes.append(function(item))
         except InputError as error:
             problems += str(error).splitlines()
@@ -70,5 +71,6 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def listing(items: Iterable[object], most: int = 12) -> str:
     """Quote the first few items for a message."""
+    # One more than is shown tells whether any are left.
     quoted = [f"'{item}'" for item in islice(items, most + 1)]
     return ", ".join(quoted[:most] + ["..."] * (len(quoted) > most)) or "none"

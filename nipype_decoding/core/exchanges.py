@@ -48,6 +48,7 @@ class Exchanges(NamedTuple):
 
     def every(self, rng: np.random.Generator) -> np.ndarray:
         """Relabelings x rows. The first is the truth, and the others are in random order."""
+        # Every combination of one order from each stratum.
         options = self.sequences or [
             labels[None] if position < self.n_fixed else all_orders(labels)
             for position, labels in enumerate(self.strata)
@@ -73,11 +74,14 @@ def find_exchanges(
     """What may be exchanged among a partition's rows, which `samples` and `values` hold."""
     labels = partition.folds[0].labels
     scans = partition.held_out if partition.scans is None else partition.scans
+
+    # The label belongs to a stimulus, a run or a person.
     if roles.exemplar:
         return _between(level_codes(samples, [roles.exemplar]), partition, labels)
     if _is_constant_within(scans, labels):
         return _between(scans, partition, labels)
 
+    # Otherwise trials swap, within their run and their side of a cross-classification.
     strata = scans * (partition.sides.max() + 1) + partition.sides
     if roles.trial:
         trials = level_codes(samples, [roles.trial])
@@ -85,6 +89,8 @@ def find_exchanges(
         bins = level_codes(samples, filter(None, [roles.bin]))
         repeats = pd.Series(labels).groupby([strata, labels, bins]).cumcount().to_numpy()
         trials = pd.factorize(repeats * (labels.max() + 1) + labels)[0]
+
+    # A unit is a trial with all its rows. Units are numbered in the order of their onsets.
     order = samples[roles.onset].to_numpy(float) if roles.onset else np.arange(len(labels))
     table = pd.DataFrame({"stratum": strata, "trial": trials, "order": order})
     table["order"] = table.groupby(["stratum", "trial"])["order"].transform("min")
@@ -93,6 +99,7 @@ def find_exchanges(
     members = group_rows(table.iloc[first_rows], ["stratum"])
     sequences = [labels[first_rows[positions]] for positions in members]
 
+    # An order of the classes matters only where the noise has one too.
     if _is_ordered(sequences, partition.continuous):
         probe = values[first_rows, :: max(1, values.shape[1] // _N_PROBED_FEATURES)]
         parts = [probe[positions] for positions in members]
@@ -111,6 +118,7 @@ def _is_constant_within(groups: np.ndarray, labels: np.ndarray) -> bool:
 
 def _between(wholes: np.ndarray, partition: Partition, labels: np.ndarray) -> Exchanges:
     """Runs, people or exemplars swap labels with those that are held out along with them."""
+    # A stratum is the first fold in which a row is tested.
     tested_in = np.full(len(labels), -1)
     for number, fold in reversed(list(enumerate(partition.folds))):
         tested_in[fold.test] = number
@@ -132,6 +140,7 @@ def _likeness(sequences: Sequence[np.ndarray], continuous: bool) -> float:
     """By how many standard errors neighbors share their class more often than by chance."""
     excess = variance = 0.0
     for sequence in sequences:
+        # Numbers count as high or low.
         labels = (sequence > np.median(sequence)).astype(int) if continuous else sequence
         n = len(labels)
         if n < 4:
@@ -143,6 +152,8 @@ def _likeness(sequences: Sequence[np.ndarray], continuous: bool) -> float:
         three = (pairs * (counts - 2)).sum() / (n * (n - 1) * (n - 2))
         ways = pairs.sum() ** 2 - (pairs * (4 * counts - 6)).sum()
         four = ways / (n * (n - 1) * (n - 2) * (n - 3))
+        # The mean and the variance of the count of alike neighbors, over all orders of these
+        # labels.
         mean = (n - 1) * two
         excess += np.count_nonzero(labels[1:] == labels[:-1]) - mean
         variance += mean + 2 * (n - 2) * three + (n - 2) * (n - 3) * four - mean**2
@@ -168,12 +179,14 @@ def _neighbors_share_noise(parts: Sequence[np.ndarray], sequences: Sequence[np.n
         classes = labels if len(set(labels)) <= len(labels) / 2 else 0 * labels
         all_residuals.append((table - table.groupby(classes).transform("mean")).to_numpy())
         all_counts.append((classes, np.bincount(classes)[classes]))
+    # Every feature counts alike, whatever its unit.
     spread = np.vstack(all_residuals).std(axis=0).clip(1e-300)
     for lag in (1, 2):
         excesses = []
         for residuals, (classes, counts) in zip(all_residuals, all_counts, strict=True):
             scores = residuals / spread
             variance = (scores**2).mean() / max((1 - 1 / counts).mean(), 1e-9)
+            # Removing a class's mean makes its members correlate negatively, even in white noise.
             expected = -variance * (classes[lag:] == classes[:-lag]) / counts[lag:]
             excesses.append((scores[lag:] * scores[:-lag]).mean(axis=1) - expected)
         excess = np.concatenate(excesses)
@@ -183,23 +196,28 @@ def _neighbors_share_noise(parts: Sequence[np.ndarray], sequences: Sequence[np.n
 
 
 def _keeping_order(units: np.ndarray, sequences: list[np.ndarray], continuous: bool) -> Exchanges:
+    # Classes come in blocks, so each block becomes one unit.
     if _likeness(sequences, continuous) > 0:
         blocks = _number_blocks(sequences)
         sequences = [
             sequence[np.unique(numbers, return_index=True)[1]]
             for sequence, numbers in zip(sequences, blocks, strict=True)
         ]
+        # The blocks of all strata are numbered through.
         offsets = np.cumsum([0, *map(len, sequences[:-1])])
         numbered = [numbers + offset for numbers, offset in zip(blocks, offsets, strict=True)]
         units = np.concatenate(numbered)[units]
         if not _is_ordered(sequences, continuous):
             return Exchanges(units, sequences)
+    # What still has an order, such as blocks that alternate, can only be shifted.
     return Exchanges(units, sequences, [_shifts(labels, continuous) for labels in sequences])
 
 
 def _number_blocks(sequences: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Each trial's block. A stretch of one class that is twice the usual length is two blocks."""
+    # The lengths of the stretches between two changes of class.
     stretches = [np.diff(np.flatnonzero(np.r_[1, np.diff(labels), 1])) for labels in sequences]
+    # A low percentile, because blocks of one class that meet make a stretch longer.
     usual = np.percentile(np.concatenate(stretches), 25)
     numbered = []
     for lengths in stretches:
@@ -219,4 +237,5 @@ def _shifts(labels: np.ndarray, continuous: bool) -> np.ndarray:
         orders = map(np.array, permutations(range(len(counts))))
         namings = [order for order in orders if np.abs(counts[order] - counts).max() <= 1]
     shifted = [np.roll(naming[labels], step) for naming in namings for step in range(len(labels))]
+    # A periodic sequence gives some shifts twice, and each must count once.
     return np.array(list({sequence.tobytes(): sequence for sequence in shifted}.values()))

@@ -35,6 +35,7 @@ def atomically(path: Path) -> Iterator[Path]:
     An identical file is left alone, so that its time stamp makes no later stage run again.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
+    # In the same folder, because a rename is atomic only within one file system.
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         yield draft

@@ -23,6 +23,7 @@ def assign_folds(
     positions = classes.cumcount().to_numpy()
     if not consecutive:
         return positions % n_folds + 1
+    # First try the same cuts for all classes, and else cut each class on its own.
     stretches = np.arange(len(labels)) * n_folds // len(labels) + 1
     if pd.crosstab(stretches, labels.to_numpy()).to_numpy().all():
         return stretches

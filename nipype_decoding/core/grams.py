@@ -51,6 +51,7 @@ class BlockData:
 
     def sums(self) -> np.ndarray:
         """Neighborhoods x rows: each row's sum over the features."""
+        # Tiles x features x lanes, summed over each neighborhood's features.
         gathered = self.tiles.values[:, self.block.features]
         totals = np.add.reduceat(gathered, self.block.starts[:-1], axis=1)
         return totals.swapaxes(0, 1).reshape(len(self), -1)[:, : self.tiles.n_rows]
@@ -62,6 +63,7 @@ class BlockData:
 
         `regression` is the regressor, and the weights that give its slope from the rows.
         """
+        # Only the features of this block are adjusted, and they are numbered anew.
         is_member = np.zeros(len(self.tiles.energies), bool)
         is_member[self.block.features] = True
         positions = (np.cumsum(is_member) - 1).astype(np.uint32)
@@ -80,6 +82,7 @@ class BlockData:
     def rows(self, features: np.ndarray) -> np.ndarray:
         """Rows x some of the features that `block` numbers."""
         chosen = self.tiles.values[:, features]
+        # The tiles' lanes become rows again, without the padding.
         return chosen.mT.reshape(-1, chosen.shape[1])[: self.tiles.n_rows]
 
 

@@ -92,6 +92,7 @@ def iter_volumes(source: ImageLike) -> Iterator[np.ndarray]:
     """Yield consecutive volumes x voxels arrays, voxels in the file's (Fortran) order."""
     image = load_image(source)
     shape = (int(np.prod(image.shape[:3])), count_volumes(image))
+    # A few volumes at a time keep the memory small, however long the run.
     step = max(1, _VOXELS_PER_READ // shape[0])
     with reading(source):
         if image is source or not str(source).endswith(".nii.gz"):
@@ -122,6 +123,7 @@ def write_volumes(parts: Iterator[Image], count: int, path: FilePath) -> None:
         raise InputError(f"{count:,} maps exceed the {_MAX_VOLUMES:,} that a NIfTI file holds.")
     first = next(parts)
     first.update_header()
+    # One header announces all the volumes, which then follow as raw bytes.
     header = first.header.copy()
     header.set_data_shape((*first.shape[:3], count))
     header.set_slope_inter(1, 0)

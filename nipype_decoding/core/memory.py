@@ -16,6 +16,7 @@ def available_gb() -> float:
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
     with suppress(OSError, ValueError):  # The file says "max" where there is no limit.
         limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    # Slurm grants memory either per node or per CPU.
     per_cpu_mb = int(os.environ.get("SLURM_MEM_PER_CPU") or 0)
     n_cpus = int(os.environ.get("SLURM_CPUS_ON_NODE") or available_threads())
     allotted_mb = int(os.environ.get("SLURM_MEM_PER_NODE") or per_cpu_mb * n_cpus)
@@ -26,7 +27,8 @@ def available_gb() -> float:
 
 def require_memory(needed_gb: float, work: str, remedy: str) -> None:
     """Refuse `work` that needs more than there is."""
-    if needed_gb > (limit := available_gb()):
+    limit = available_gb()
+    if needed_gb > limit:
         raise InputError(
             f"{work} needs about {needed_gb:.1f} GB, and there are {limit:.1f} GB. {remedy}"
         )

@@ -21,6 +21,7 @@ def _orders(ascending: np.ndarray) -> Iterator[np.ndarray]:
     if ascending[0] == ascending[-1]:
         yield ascending
         return
+    # Each distinct label leads once, followed by every order of the rest.
     for first in np.unique(ascending, return_index=True)[1]:
         for rest in _orders(np.delete(ascending, first)):
             yield np.r_[ascending[first], rest]

@@ -33,6 +33,7 @@ def as_one_clump(block: Block) -> Clump | None:
     is_member = np.zeros(block.features.max() + 1, bool)
     is_member[block.features] = True
     union = np.flatnonzero(is_member)
+    # Sharing pays if one matrix of all features is smaller than the neighborhoods' own together.
     if len(union) > _MOST_SHARED_FEATURES or len(union) ** 2 >= (np.diff(block.starts) ** 2).sum():
         return None
     positions = (np.cumsum(is_member) - 1).astype(np.uint32)

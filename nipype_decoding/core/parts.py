@@ -48,6 +48,7 @@ def as_record(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         record = {"kind": value.kind} if hasattr(value, "kind") else {}
         for field in fields(value):
+            # Defaults are compared as records, so that a list and a tuple of the same items agree.
             default = field.default if field.default_factory is MISSING else field.default_factory()
             entry = as_record(getattr(value, field.name))
             if default is MISSING or entry != as_record(default):
@@ -71,6 +72,7 @@ def _identify(value: Any) -> str:
     if hasattr(value, "get_params"):
         from sklearn.base import clone
 
+        # A clone has the parameters without any fitted state.
         return f"{' '.join(repr(value).split())} [{hash_object(clone(value))[:8]}]"
     content = (np.asarray(value.dataobj), value.affine) if hasattr(value, "dataobj") else value
     return f"{type(value).__name__} [{hash_object(content)[:8]}]"

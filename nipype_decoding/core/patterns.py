@@ -80,9 +80,13 @@ class Patterns:
         self.samples, saved_roles = (
             read_samples(samples) if is_file else (as_samples(samples), None)
         )
+
+        # Roles given here win over those of a sidecar, and both over a guess from the names.
         self.roles: Roles = roles or saved_roles or Roles.usual(self.samples)
         self.noise = None if noise is None else np.asarray(noise)
         n_features = self.values.shape[1]
+
+        # Without a space, features are known by their numbers.
         self.space = Features(tuple(map(str, range(n_features)))) if space is None else space
         self._check_shapes(str(samples) if is_file else "The samples table")
         if roles:
@@ -158,7 +162,8 @@ class Patterns:
             space = _foreground(images, keep_zeros=_zero_is_a_value(samples))
         else:
             space = Volume.from_masks([mask])
-        parts = [space.read(each) for each in images]
+        parts = [space.read(source) for source in images]
+        # Stacking a single part would copy it.
         return cls(parts[0] if len(parts) == 1 else np.vstack(parts), samples, space)
 
     @classmethod
@@ -172,6 +177,7 @@ class Patterns:
         grid = Surface.grid_of(source, mesh)
         values = grid.read(source)
         inside = np.isfinite(values).any(axis=0)
+        # A file without any NaN marks the medial wall with zeros.
         if inside.all() and not _zero_is_a_value(samples):
             inside = values.any(axis=0)
         return cls(values.compress(inside, axis=1), samples, grid.subset(inside))
@@ -301,7 +307,7 @@ class Patterns:
         tables = [part.samples for part in parts]
         shared = set.intersection(*map(set, tables))
         samples = pd.concat(
-            each.astype({name: object for name in each if name not in shared}) for each in tables
+            table.astype({name: object for name in table if name not in shared}) for table in tables
         )
         values = np.vstack([part.values for part in parts])
         return cls(
@@ -362,6 +368,7 @@ class Patterns:
     def replace(self, **changes: Any) -> Patterns:
         """A copy with other ``values``, ``samples``, ``space``, ``roles`` or ``noise``."""
         samples = as_samples(changes.pop("samples", self.samples))
+        # A role lapses when the new table lacks its column.
         kept: dict[str, Any] = {
             "values": self.values,
             "space": self.space,
@@ -373,6 +380,8 @@ class Patterns:
     def assign(self, **columns: Any) -> Patterns:
         """A copy with more columns in its table, as in ``assign(participant="01")``."""
         samples = self.samples.assign(**columns)
+        # Roles that were only guessed are guessed anew, since a new column may be a run or a
+        # participant.
         declared = self.roles != Roles.usual(self.samples)
         return self.replace(samples=samples, roles=self.roles if declared else None)
 
@@ -404,6 +413,7 @@ class Patterns:
         """One line per row and region. The values' column is `name`, or named for the statistic."""
         if not isinstance(self.space, Features):
             raise InputError("These patterns are maps. Use .to_image() instead.")
+        # Each sample's labels are repeated once per region.
         table = self.samples.loc[self.samples.index.repeat(len(self.space))].reset_index(drop=True)
         table.insert(0, name or value_column(self.samples), self.values.ravel())
         table.insert(0, "region", list(self.space.names) * len(self))
@@ -417,6 +427,7 @@ def _in_one_space(parts: Sequence[Patterns]) -> Sequence[Patterns]:
         return parts
     if isinstance(first, Features) and all(isinstance(part.space, Features) for part in parts):
         return _on_shared_names(parts)
+    # The voxels in every part's mask.
     shared = True
     for part in parts:
         if not (isinstance(first, Grid) and isinstance(part.space, Grid)):
@@ -426,6 +437,7 @@ def _in_one_space(parts: Sequence[Patterns]) -> Sequence[Patterns]:
         shared = shared & part.space.mask
     if not np.any(shared):
         raise InputError("These patterns have no voxel or vertex in common.")
+    # Each part marks the shared voxels among its own.
     return [part.take_features(shared[part.space.mask]) for part in parts]  # type: ignore[index,union-attr]
 
 
@@ -440,6 +452,7 @@ def _on_shared_names(parts: Sequence[Patterns]) -> Sequence[Patterns]:
             f"These patterns have different features: {listing(first.symmetric_difference(other))} "
             "occurs in some only. Stack patterns of the same features."
         )
+    # The names agree, but their order does not.
     aligned = []
     for part, names in zip(parts, name_lists, strict=True):
         order = names.get_indexer(first)
@@ -467,6 +480,7 @@ def _joint_roles(parts: Sequence[Patterns]) -> Roles | None:
 
 def _joint_noise(parts: Sequence[Patterns]) -> np.ndarray | None:
     """The frames of all parts, each set of them once; None unless every part has some."""
+    # Parts that were selected from one set of patterns share the very same array.
     estimates = {id(part.noise): part.noise for part in parts}
     frames = [noise for noise in estimates.values() if noise is not None]
     if len(frames) < len(estimates):
@@ -488,9 +502,11 @@ def set_columns(samples: pd.DataFrame) -> list[str]:
 def matching(samples: pd.DataFrame, conditions: dict[str, Any]) -> np.ndarray:
     """Mark the rows in which each named column has the given value, or one of a list."""
     chosen = np.ones(len(samples), bool)
-    for name, wanted in conditions.items():
+    for name, given in conditions.items():
         values = column(samples, name)
-        for value in (wanted := wanted if isinstance(wanted, list | tuple) else [wanted]):
+        wanted = given if isinstance(given, list | tuple) else [given]
+        for value in wanted:
+            # Labels are compared as text too, so that 1 finds the "1" of a file.
             if not (values.isin([value]) | (values.astype(str) == str(value))).any():
                 raise InputError(
                     f"no row has {name} = '{value}'. It takes {listing(values.dropna().unique())}."
@@ -504,6 +520,7 @@ def group_rows(samples: pd.DataFrame, by: Sequence[str]) -> list[np.ndarray]:
     if not by:
         return [np.arange(len(samples))]
     codes = samples.groupby([column(samples, name) for name in by], dropna=False).ngroup()
+    # Sorting by group and cutting at the groups' sizes keeps the rows' order within each.
     order = np.argsort(codes.to_numpy(), kind="stable")
     return np.split(order, np.cumsum(np.bincount(codes))[:-1])
 
@@ -511,9 +528,10 @@ def group_rows(samples: pd.DataFrame, by: Sequence[str]) -> list[np.ndarray]:
 def shared_labels(samples: pd.DataFrame, groups: Sequence[np.ndarray]) -> pd.DataFrame:
     """One row per group, with the columns that vary within no group."""
     firsts = [rows[0] for rows in groups]
-    own = samples.iloc[np.concatenate(list(groups))].reset_index(drop=True)
+    members = samples.iloc[np.concatenate(list(groups))].reset_index(drop=True)
+    # A column is shared if every row equals the first row of its group.
     first = samples.iloc[np.repeat(firsts, list(map(len, groups)))].reset_index(drop=True)
-    return samples.iloc[firsts][[name for name in samples if own[name].equals(first[name])]]
+    return samples.iloc[firsts][[name for name in samples if members[name].equals(first[name])]]
 
 
 def _zero_is_a_value(samples: Any) -> bool:
@@ -524,6 +542,7 @@ def _zero_is_a_value(samples: Any) -> bool:
 
 def _foreground(images: Sequence[ImageLike], keep_zeros: bool) -> Volume:
     grid = Volume.grid_of(images[0])
+    # One pass collects both candidates, since only the end shows whether there was any NaN.
     finite, nonzero = np.zeros((2, grid.mask.size), bool)
     for image in images:
         grid.check_grid(image, name_of(images[0]))

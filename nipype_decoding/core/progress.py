@@ -30,6 +30,7 @@ def reporting_progress(total: int, progress: bool | None) -> Iterator[Callable[[
                 left = tqdm.format_interval((now - started) * (total - done) / done)
                 logger.info("  %d%% done, %s left", 100 * done // total, left)
 
+    # With None, tqdm shows the bar on a terminal only. The delay spares short jobs a flicker.
     hidden = None if progress is None else not progress
     delay = 0.0 if progress else 0.5
     with tqdm(total=total, unit=" locations", disable=hidden, delay=delay, leave=False) as bar:

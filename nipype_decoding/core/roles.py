@@ -73,6 +73,7 @@ class Roles:
         run = _find(samples, ["run"])
         scan_columns = [participant, _find(samples, _VISITS), run] if run else []
         has_bins = "bin" in samples
+        # Exemplar patterns have neither a run of their own nor the same exemplar in two folds.
         if not run and {RUN_GROUP, "fold"} <= set(samples):
             return cls(scans=(RUN_GROUP,), fold="fold", exemplar="fold")
         return cls(
@@ -114,6 +115,7 @@ def level_codes(samples: pd.DataFrame, names: Iterable[str]) -> np.ndarray:
     codes = np.zeros(len(samples), np.intp)
     for name in names:
         own_codes, levels = pd.factorize(column(samples, name), use_na_sentinel=False)
+        # Numbering anew after each column keeps the codes small.
         codes = pd.factorize(codes * len(levels) + own_codes)[0]
     return codes
 
@@ -134,6 +136,7 @@ def free_name(name: str, taken: Iterable[object]) -> str:
 def _find(samples: pd.DataFrame, spellings: Iterable[str]) -> str | None:
     """The first column that has one of these names, letter case aside."""
     for spelling in spellings:
+        # The exact spelling wins where a table has, say, both "run" and "Run".
         if spelling in samples:
             return spelling
         for name in samples:

@@ -73,6 +73,7 @@ def _describe_column(values: pd.Series) -> dict[str, Any]:
     if isinstance(values.dtype, pd.CategoricalDtype):
         levels = values.cat.categories.to_series()
         order = {"Levels": levels.astype(str).tolist(), "Ordered": bool(values.cat.ordered)}
+        # A categorical column has the type of its levels, and their order besides.
         return _describe_column(levels) | order
     return {"Type": _TYPES.get(pd.api.types.infer_dtype(values, skipna=True), "text")}
 
@@ -88,6 +89,7 @@ def read_samples(path: FilePath) -> tuple[pd.DataFrame, Roles]:
     table = read_table(path).reset_index(drop=True)
     described = saved_description(path)
     if described is None:
+        # Only the columns that the package itself defines are known to be numbers.
         table = with_numbers(table, NUMERIC_COLUMNS + TIME_COLUMNS)
         return table, Roles.usual(table)
     try:
@@ -104,6 +106,7 @@ def read_samples(path: FilePath) -> tuple[pd.DataFrame, Roles]:
 
 def _restore_column(text: pd.Series, description: dict[str, Any]) -> pd.Series:
     read = _READERS.get(description["Type"], str)
+    # Each distinct text is converted once.
     codes, distinct = pd.factorize(text)
     # The code of a missing cell is -1, which picks the last entry.
     levels = pd.Series([*map(read, distinct), float("nan")], dtype=object)

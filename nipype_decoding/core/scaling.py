@@ -36,8 +36,10 @@ class TrainingNoise:
 
     def __init__(self, data: np.ndarray, partition: Partition, blind: bool) -> None:
         self._data = data
+        # A sample of the features is enough to tell their typical spread.
         self._probe = data[:, :: max(1, data.shape[1] // _N_PROBED_FEATURES)]
         labels = partition.folds[0].labels
+        # Where labels must not be used, all rows count as one class.
         self._labels = 0 * labels if blind or partition.continuous else labels
         self._groups = 0 * labels if partition.groups is None else partition.groups
 
@@ -60,12 +62,14 @@ class TrainingNoise:
         if spreads is None:
             return np.ones(self._data.shape[1])
         mean = spreads.logs.mean()
+        # A feature keeps only the reliable part of its departure from the mean.
         shrunk = mean - spreads.bias + spreads.reliability() * (spreads.logs - mean)
         return np.exp(-shrunk / 2)
 
     def _spreads(self, data: np.ndarray, rows: np.ndarray) -> _Spreads | None:
         labels = self._labels[rows]
         classes = np.unique(labels)
+        # Each class's mean costs a degree of freedom, and so does each further centered group.
         degrees = len(rows) - len(classes) - (len(np.unique(self._groups[rows])) - 1)
         if degrees < 1:
             return None
@@ -79,5 +83,7 @@ class TrainingNoise:
         # A feature that never varies within a class counts as typical, and not as free of noise.
         typical = np.median(squares[squares > 0])
         squares[squares < 1e-20 * typical] = typical
+
+        # The log of a chi-squared variable has a known mean and variance.
         half = degrees / 2
         return _Spreads(np.log(squares / degrees), digamma(half) - np.log(half), polygamma(1, half))

@@ -126,8 +126,10 @@ class LeaveOut:
 
     def held_out(self, roles: Roles) -> tuple[str, ...]:
         """The columns whose levels are held out. A splitter may do without any."""
+        # Exemplar folds are held out along with the scans, never in their place.
         if self.column and not (roles.exemplar and roles.scans and self.column == roles.fold):
             return (self.column,)
+        # Asking for "run" gives the user an error that names the missing column.
         return roles.held_out or (() if self.cv else ("run",))
 
     def partitions(
@@ -148,9 +150,8 @@ class LeaveOut:
         if continuous:
             if self.pairwise:
                 raise InputError("A continuous target has no pairs of classes.")
-            samples = samples.assign(
-                **{target: numbers(samples.set_axis(range(1, len(samples) + 1)), target).to_numpy()}
-            )
+            counted_from_1 = samples.set_axis(range(1, len(samples) + 1))  # For error messages.
+            samples = samples.assign(**{target: numbers(counted_from_1, target).to_numpy()})
         by = [self.by] if isinstance(self.by, str) else list(self.by)
         if (self.train is None) != (self.test is None) or (self.cross and self.train):
             raise InputError("Give train= and test= together, or cross=, or none of them.")
@@ -160,6 +161,8 @@ class LeaveOut:
             labeled(samples, target)
         n_lags = _count_lags(samples, roles)
         partitions = []
+
+        # A spatiotemporal pattern is known by the first of its rows.
         samples = samples.reset_index(drop=True).iloc[::n_lags]
         for rows in group_rows(samples, by):
             labels = set_labels(samples.iloc[rows], by, roles)
@@ -189,41 +192,53 @@ class LeaveOut:
         continuous: bool,
         open_tests: bool,
     ) -> Partition:
+        # Each side is a set of rows: all of them, or one level of a cross-classification.
         trains, tests = (
             _side(samples, roles, name, self.cross or getattr(self, name))
             for name in ("train", "test")
         )
         sides = np.array([chosen for _, chosen in trains + tests])
+        # Rows on no side play no part, not even in centering.
         used = sides.any(axis=0)
         samples = samples[used]
         sides = sides[:, used]
         targets = column(samples, target)
         if open_tests and not continuous:
+            # A class that never trains counts as no class.
             targets = targets.where(targets.isin(targets[sides[: len(trains)].any(axis=0)]))
         codes, classes = pd.factorize(targets, sort=True)
+        # A row without a class can only be tested.
         sides[: len(trains)] &= codes >= 0
         self._check_sizes(len(samples), classes, len(trains), continuous)
+        # What is held out together.
         names = self.held_out(roles)
         held_out = level_codes(samples, names) if names else np.arange(len(samples))
         units = held_out if self.cv else join_units(held_out, codes, sides, center, continuous)
         divisions = self._divisions(samples, names, units, codes)
         if roles.exemplar and roles.scans:
             divisions = _without_tested_exemplars(divisions, samples, roles, codes)
+
+        # Numbers need not occur in every fold, as classes must.
         needed = classes[:0] if continuous else classes
         folds: list[Fold] = []
         maps: list[dict] = []
+
+        # One fit serves all the test sides of a training side, each of which has its own map.
         for i, (train_labels, _) in enumerate(trains):
+            # With cross=, a level is not tested on itself.
             others = [j for j in range(len(tests)) if not (self.cross and i == j)]
             tested = sides[len(trains) :][others]
             for division in divisions:
                 train = np.flatnonzero(sides[i] & division.train)
-                own_maps, test = np.nonzero(tested & division.test)
+                tested_maps, test = np.nonzero(tested & division.test)
                 if len(test):
                     _check_classes(needed, codes[train], f"train on without {division.name}")
-                    folds.append(Fold(train, test, own_maps + len(maps), codes))
+                    folds.append(Fold(train, test, tested_maps + len(maps), codes))
             maps += [labels | train_labels | tests[j][0] for j in others]
         for chosen in () if open_tests else sides[len(trains) :]:
             _check_classes(needed, codes[chosen], "test")
+
+        # The finished folds are checked, so that a user's own splitter is checked too.
         _check_leaks(
             folds, samples, roles, repr(self.cv) if self.cv else f"leaving out {listing(names)}"
         )
@@ -247,9 +262,11 @@ class LeaveOut:
 
     def _side_codes(self, samples: pd.DataFrame, roles: Roles) -> np.ndarray:
         sides = [self.cross, self.train, self.test]
+        # A trial keeps its label in every bin, so bins are no sides.
         names = [side for side in sides if isinstance(side, str) and side != roles.bin]
         codes = level_codes(samples, names)
         if isinstance(self.train, Mapping) and set(self.train) != {roles.bin}:
+            # Sides given by their values add one more distinction: training or not.
             codes = 2 * codes + matching(samples, dict(self.train))
         return codes
 
@@ -259,6 +276,7 @@ class LeaveOut:
         """Each way to hold rows out: a unit at a time, or as the splitter says."""
         if self.cv:
             return _splitter_divisions(self.cv, units if names else None, codes)
+        # Units are numbered from 0, so here they are all the same one.
         if not units.any():
             raise InputError(
                 f"there is only one {names[-1]}, so none can be held out. Give two or more."
@@ -317,6 +335,7 @@ def _without_tested_exemplars(
     if roles.fold:
         folds = level_codes(samples, [roles.fold])
     else:
+        # Exemplars are dealt to folds within their classes, and each row follows its exemplar.
         first_rows = np.unique(exemplars, return_index=True)[1]
         folds = assign_folds(pd.Series(codes[first_rows]))[exemplars]
     finer = []
@@ -333,7 +352,8 @@ def _without_tested_exemplars(
 
 def labeled(samples: pd.DataFrame, name: str) -> pd.Series:
     """A column in which every sample must have a value."""
-    if (missing := column(samples, name).isna().to_numpy()).any():
+    missing = column(samples, name).isna().to_numpy()
+    if missing.any():
         raise InputError(
             f"sample {missing.argmax() + 1} has no '{name}'. Label it or leave it out."
         )
@@ -375,18 +395,22 @@ def _side(samples: pd.DataFrame, roles: Roles, name: str, side: Side) -> list[_C
         ]
     else:
         conditions = dict(side or {})
+        # Several values on one side are named together, as in "left+right".
         labels = {
             key: "+".join(map(str, value)) if isinstance(value, list | tuple) else value
             for key, value in conditions.items()
         }
         choices = [(result_labels(labels, roles), matching(samples, conditions))]
-    return [({f"{name}_{key}": value for key, value in own.items()}, rows) for own, rows in choices]
+    return [
+        ({f"{name}_{key}": value for key, value in level.items()}, rows) for level, rows in choices
+    ]
 
 
 def _check_classes(classes: pd.Index, present: np.ndarray, purpose: str) -> None:
     if not len(present):
         raise InputError(f"there is no sample to {purpose}.")
-    if (absent := np.bincount(present, minlength=len(classes))[: len(classes)] == 0).any():
+    absent = np.bincount(present, minlength=len(classes))[: len(classes)] == 0
+    if absent.any():
         raise InputError(
             f"there is no sample of class {listing(classes[absent])} to {purpose}. "
             "Each class must occur in at least two of the held-out groups. Leave a rare class "

@@ -33,6 +33,7 @@ def usual_extension(patterns: Patterns) -> str:
 def sibling(path: FilePath, ending: str) -> Path:
     """The file that has `path`'s name, with `ending` in place of its extension."""
     name = Path(path).name
+    # Path.suffix would take only the last part of ".nii.gz".
     extension = next(filter(name.endswith, _EXTENSIONS), Path(path).suffix)
     return Path(path).with_name(name.removesuffix(extension) + ending)
 
@@ -43,6 +44,8 @@ def save_patterns(
     """Write the files of `Patterns.save`, with `metadata` in the sidecar. The values come first."""
     path = _with_extension(patterns, Path(path))
     sidecar = dict(metadata or {}) | describe_samples(patterns.samples, patterns.roles)
+
+    # First plan every file, and then write them.
     writers: dict[Path, Callable[[Path], None]] = {}
     if path.suffix == _TABLE:
         writers[path] = partial(write_table, patterns.to_table())
@@ -70,6 +73,7 @@ def describe_sensors(space: Grid | Features) -> dict[str, Any]:
     if positions is None:
         return {}
     cells = positions.astype(object)
+    # JSON has no NaN.
     cells[np.isnan(positions)] = None
     return {_SENSORS: cells.tolist()}
 
@@ -146,10 +150,12 @@ def _load_regions(path: FilePath) -> Patterns:
     with concerning(path):
         regions = column(table, "region").astype(str)
         names = regions.unique()
+        # The table has a row per map and region, and the regions vary fastest.
         if not len(names) or list(regions) != list(names) * (len(table) // len(names)):
             raise InputError("every map must list the same regions in the same order.")
         value_name = value_column(table)
         values = numbers(table, value_name, allow_infinite=True).to_numpy()
+    # So each map's labels stand in the row of its first region.
     rows = table.iloc[:: len(names)].drop(columns=["region", value_name])
     rows = rows.drop(columns=list(MEAN_COLUMNS), errors="ignore")
     return Patterns(values.reshape(-1, len(names)), rows, _features(names, path), roles=roles)

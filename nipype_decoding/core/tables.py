@@ -41,6 +41,7 @@ def read_table(path: FilePath) -> pd.DataFrame:
         rows = np.flatnonzero(is_filled.any(axis=1))
         if not len(rows):
             raise InputError(f"the table is empty. {_SHAPE}")
+        # The first row with any text is the header.
         is_named = is_filled[rows[0]]
         header = pd.Index(text[rows[0], is_named].tolist())
         rows = rows[1:]
@@ -105,6 +106,7 @@ def write_table(table: pd.DataFrame, path: FilePath | TextIO) -> None:
     """Write a TSV file. Text that a spreadsheet would run gets a leading apostrophe."""
     table = table.copy()
     for name in table.select_dtypes(exclude=["number", "bool"]):
+        # Each distinct text is checked once.
         codes, distinct = pd.factorize(table[name].astype("string"), use_na_sentinel=False)
         table[name] = _as_text(distinct).array[codes]
     table.columns = _as_text(table.columns.astype(str))
@@ -145,11 +147,13 @@ def numbers(table: pd.DataFrame, name: str, allow_infinite: bool = False) -> pd.
     """A column as floats, with NaN where it is missing."""
     text = column(table, name)
     values = pd.to_numeric(text, errors="coerce").astype(float)
+    # The usual case: every cell is a plain number or missing.
     if np.isfinite(values.to_numpy()).sum() == text.count():
         return values
     if not pd.api.types.is_numeric_dtype(text):
         text = text.replace("\N{MINUS SIGN}", "-", regex=True)  # As pasted from a paper.
         values = pd.to_numeric(_with_decimal_points(text), errors="coerce").astype(float)
+    # A cell is bad if it has text but gave no number. R writes its missing values as NA.
     bad = text[(values.isna() if allow_infinite else ~np.isfinite(values)) & text.notna()]
     bad = bad[~bad.astype(str).str.lower().isin(["nan", "na"])]
     if len(bad):
@@ -177,6 +181,7 @@ def with_numbers(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     table = table.copy()
     for name in set(names) & set(table.columns):
         values = pd.to_numeric(table[name], errors="coerce")
+        # No cell was lost in the conversion.
         if values.count() == table[name].count():
             table[name] = values
     return table

@@ -52,6 +52,7 @@ def threaded_map[Job, Result](
 
 def run_each(function: Callable[[int], object], jobs: range, num_threads: int | None) -> None:
     """Do short jobs in any order. The caller works too, since waking it for each costs time."""
+    # All threads draw from this one iterator.
     waiting = iter(jobs)
 
     def work() -> None:
@@ -65,4 +66,5 @@ def run_each(function: Callable[[int], object], jobs: range, num_threads: int | 
         helpers = [pool.submit(work) for _ in range(min(count, len(jobs)) - 1)]
         work()
         for helper in helpers:
+            # This raises a helper's error in the caller.
             helper.result()

@@ -29,6 +29,7 @@ class Noise:
         for first in range(0, len(features), _FEATURES_AT_ONCE):  # So the transpose stays in cache.
             part = slice(first, first + _FEATURES_AT_ONCE)
             standardized[part] = frames.take(features[part], axis=1).T
+        # With zero mean and unit length, the product of two series is their correlation.
         standardized -= standardized.mean(axis=1, keepdims=True)
         lengths = np.sqrt(np.einsum("ft,ft->f", standardized, standardized))
         if len(frames) < _FEWEST_FRAMES or not (lengths > 0).all():
@@ -50,6 +51,7 @@ class Noise:
         the rows' products with one another have a meaning, which is many times faster.
         """
         whitened = prepared.take(block.features, axis=0)
+        # Past this size, a matrix of frames is cheaper than one of features.
         most_features = 2 * self._n_frames
         whole = as_one_clump(block)
         if whole and np.diff(block.starts).max() <= most_features:
@@ -78,6 +80,7 @@ class Noise:
             return
         parts = np.split(patterns, clump.block.starts[1:-1])
         for members, part in zip(clump.block.lists(), parts, strict=True):
+            # The inverse square root: shrinking changes the eigenvalues, and leaves the axes.
             variances, axes = np.linalg.eigh(correlations[np.ix_(members, members)], "U")
             shrinkage = self._shrinkage(variances, len(members))
             gains = (shrinkage + (1 - shrinkage) * variances) ** -0.5
@@ -89,11 +92,13 @@ class Noise:
 
     def _whiten_by_frames(self, part: np.ndarray, features: np.ndarray) -> None:
         """With more features than frames, only the directions that the frames span are changed."""
+        # For the whole brain, a copy would cost as much as the arithmetic.
         is_everything = np.array_equal(features, np.arange(len(self.spreads)))
         series = self._standardized if is_everything else self._standardized[features]
         variances, axes = np.linalg.eigh((series.T @ series).astype(float))
         shrinkage = self._shrinkage(variances, len(features))
         variances = variances.clip(1e-6)
+        # Every direction gets the gain of a zero eigenvalue, and the spanned ones this much more.
         gains = (shrinkage + (1 - shrinkage) * variances) ** -0.5 - shrinkage**-0.5
         mixing = (axes * (gains / variances) @ axes.T).astype(np.float32)
         part[:] = part * shrinkage**-0.5 + series @ (mixing @ (series.T @ part))

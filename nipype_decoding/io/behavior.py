@@ -34,12 +34,16 @@ def read_exemplar_times(
         responses = pd.DataFrame(
             columns | ({"participant": column(table, person)} if person else {})
         )
+        # A miss has no time, or a zero or negative code.
         used = responses["response_time"] > 0
         name = find_correctness(table)
         if name:
             used &= is_correct(column(table, name))
         for key, label in (("exemplar", exemplar), ("participant", person)):
-            if label and (blank := used & responses[key].isna()).any():
+            if not label:
+                continue
+            blank = used & responses[key].isna()
+            if blank.any():
                 raise InputError(
                     f"row {blank.idxmax()} has a reaction time and no '{label}'. Fill it in."
                 )

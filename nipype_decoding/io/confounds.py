@@ -54,10 +54,12 @@ def read_confounds(
             chosen |= {name: numbers(table, name) for name in MOTION}
         if set(strategies) - {"none"}:
             chosen |= _family(table, "non_steady_state_outlier")
+        # So far, all but the motion columns mark non-steady-state volumes.
         unsteady = sum(values for name, values in chosen.items() if name not in MOTION)
         chosen |= dict(sorted(_further_signals(table, strategies, sidecar).items()))
         if "scrub" in strategies:
             chosen |= _spikes(table, unless=np.asarray(unsteady) != 0)
+        # A column that is also named by hand is taken once.
         taken = set(map(plain, chosen))
         chosen |= {
             name: numbers(table, name)

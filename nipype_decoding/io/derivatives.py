@@ -58,6 +58,7 @@ class Result:
     @property
     def roots(self) -> dict[str, Path]:
         """The folder of each dataset that its inputs were in. The output folder's name is empty."""
+        # A participant's files are in sub-01/func, and a group's one level higher.
         output_dir = self.sidecar.parents[2 if "sub" in self.entities else 1]
         links = {"": ".", **self.metadata.get("DatasetLinks", {})}
         return {name: Path(os.path.normpath(output_dir / link)) for name, link in links.items()}
@@ -109,6 +110,7 @@ def as_results(files: Iterable[FilePath]) -> list[Result]:
     results = []
     for stem in (name.removesuffix(".json") for name in by_name if name.endswith(".json")):
         image = by_name.get(stem + Volume.extension) or by_name.get(stem + Surface.extension)
+        # A map needs its image, and nothing else has one.
         if f"{stem}.tsv" in by_name and bool(image) == stem.endswith("_statmap"):
             results.append(Result(by_name[f"{stem}.json"], by_name[f"{stem}.tsv"], image))
     return results
@@ -134,6 +136,7 @@ def save_result(
     beside_mean = [name for name in MEAN_COLUMNS if name in present]
     for statistic in (name for name in present if name not in beside_mean):
         part = patterns.select(statistic=statistic)
+        # Columns that belong to other statistics are empty here.
         part = part.replace(samples=part.samples.dropna(axis="columns", how="all"))
         writers: dict[str, Callable[[Path], None]] = {}
         if isinstance(part.space, Grid):
@@ -179,6 +182,7 @@ def _save(
     stem = folder_of(output_dir, owner_of(entities)) / f"{join_entities(named)}_{suffix}"
     sidecar = Path(f"{stem}.json")
     content = {**metadata, "FormatVersion": FORMAT_VERSION, "Versions": _versions()}
+    # The sidecar's draft is moved into place last, when this block ends.
     with atomically(sidecar) as sidecar_draft:
         write_json(content, sidecar_draft)
         if sidecar.exists() and sidecar.read_bytes() != sidecar_draft.read_bytes():

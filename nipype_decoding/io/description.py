@@ -24,6 +24,8 @@ def describe_dataset(output_dir: Path, links: Mapping[str, str]) -> None:
     check_output_dir(output_dir)
     path = output_dir / "dataset_description.json"
     earlier = read_json(path) if path.exists() else {}
+
+    # What a user added to the file, such as authors, is kept.
     description = {"Name": "Multivariate decoding", "BIDSVersion": "1.10.0"} | earlier
     description |= {
         "DatasetType": "derivative",

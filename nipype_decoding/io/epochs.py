@@ -44,6 +44,8 @@ def find_epochs(
     if not task and len(tasks) > 1:
         raise InputError(f"There are epochs of the tasks {listing(tasks)}. Choose one with --task.")
     found = [path for path in found if not task or entity_in(path, "task") in (task, None)]
+
+    # MNE-BIDS-Pipeline writes epochs at each stage, and marks the last with proc-clean.
     found = (
         [path for path in found if entity_in(path, "proc") == "clean"]
         or [path for path in found if not entity_in(path, "proc")]
@@ -66,6 +68,7 @@ def find_epochs(
 
 def later_parts(path: Path) -> list[Path]:
     """The rest of a file that MNE split."""
+    # MNE numbers the parts with a BIDS entity, or with a dash before the extension.
     by_entity = path.parent.glob(re.sub(r"split-\d+", "split-*", path.name))
     return sorted({*by_entity, *path.parent.glob(f"{path.stem}-[0-9]*.fif")} - {path})
 

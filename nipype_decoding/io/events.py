@@ -43,6 +43,7 @@ def read_events(
 
 
 def _refuse_milliseconds(onsets: pd.Series, durations: pd.Series, run_s: float) -> None:
+    # Medians, so that one stray row decides nothing.
     if onsets.median() > 10 * run_s:
         raise InputError(
             f"column 'onset' is typically {onsets.median():g}, in a run of {run_s:g} s. "
@@ -50,6 +51,7 @@ def _refuse_milliseconds(onsets: pd.Series, durations: pd.Series, run_s: float) 
         )
     duration = durations[durations > 0].median()
     spacing = onsets[durations > 0].drop_duplicates().sort_values().diff().median()
+    # Long events that overlap many of their successors are milliseconds too.
     if duration > run_s or (duration >= 16 and duration > 4 * spacing and durations.median() > 0):
         raise InputError(
             f"column 'duration' is typically {duration:g}, in a run of {run_s:g} s with an event "

@@ -20,6 +20,7 @@ Roots = Mapping[str, FilePath]
 def fingerprint(path: FilePath) -> str:
     """A hash of a file's content."""
     status = Path(path).stat()
+    # The size and the times are the cache's key, so an edited file is hashed again.
     return _digest(Path(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
@@ -44,6 +45,7 @@ def name_and_content(path: str) -> str:
 def record_settings(part: Any) -> dict[str, Any]:
     """What a result depends on in a part of its analysis, with `name_and_content` for paths."""
     paths: dict[str, str] = {}
+    # The copy is dropped. This only collects which texts are paths.
     part.with_paths(lambda path: paths.setdefault(path, path))
     record = as_record(part)
     for name in getattr(part, "incidental", ()):
@@ -56,7 +58,7 @@ def record_settings(part: Any) -> dict[str, Any]:
 def as_uri(path: FilePath, roots: Roots) -> str:
     """The BIDS URI within the innermost dataset, or else a path from the first one."""
     relative = {name: Path(os.path.relpath(path, root)) for name, root in roots.items()}
-    inside = [name for name, own in relative.items() if ".." not in own.parts]
+    inside = [name for name, from_root in relative.items() if ".." not in from_root.parts]
     name = min(inside, key=lambda name: len(relative[name].parts), default=next(iter(roots)))
     return f"bids:{name}:{relative[name].as_posix()}"
 

@@ -78,6 +78,7 @@ def upgrade(content: Mapping[str, Any], entities: Mapping[str, str]) -> dict[str
 
 
 def _group(settings: Mapping[str, Any], entities: Mapping[str, str], place: str) -> dict[str, Any]:
+    # Format 1 joined an analysis's name and its group step in one label, as in ruleRhoBoth.
     name, tags = re.fullmatch(f"(.+?)((?:{_STEP_TAGS})*)", entities["desc"]).groups()  # type: ignore[union-attr]
     step = _STEP_OF_SUFFIX.get(
         entities["suffix"], re.sub("^(Rho|Auc|Confusion|Similarity)", "", tags)

@@ -74,6 +74,7 @@ def find_fmriprep(bids_dir: FilePath, fmriprep_dir: FilePath | None = None) -> P
     if not Path(bids_dir).is_dir():
         raise InputError(f"The BIDS folder {bids_dir} does not exist.")
     root = Path(fmriprep_dir or Path(bids_dir, "derivatives", "fmriprep")).absolute()
+    # Older releases write into a further folder of their own name.
     for folder in (root, root / "fmriprep"):
         if any(path.is_dir() for path in folder.glob("sub-*")):
             return folder
@@ -98,6 +99,7 @@ def choose_space(available: Iterable[str], wanted: str | None) -> str:
     """The `wanted` space; by default the template, or T1w where there is none; never a surface."""
     available = sorted(set(available))
     if wanted:
+        # A name alone fits all of its resolutions, so it suffices where there is one.
         name, *variant = wanted.split(":")
         fitting = [
             s for s in available if s.split(":")[0] == name and {*variant} <= {*s.split(":")}
@@ -140,6 +142,8 @@ def find_runs(
     series = _preprocessed_series(files, folder)
     space = choose_space((_space_of(entities) for _, entities in series), space)
     chosen = [(path, entities) for path, entities in series if _space_of(entities) == space]
+
+    # Padded with zeros, so that run 10 comes after run 9.
     chosen.sort(
         key=lambda named: [(key, str(value).zfill(9)) for key, value in _run_of(named[1]).items()]
     )
@@ -200,12 +204,12 @@ def _find_mesh(folder: Path, space: str) -> list[Path]:
         sorted(folder.glob("**/anat/sub-*_midthickness.surf.gii")) if is_surface_space(name) else []
     )
     named = [(path, parse_name(path)) for path in paths if path.exists()]
-    own = [
+    surfaces = [
         path
         for path, entities in named
         if entities.get("space", "fsnative") == name and "desc" not in entities
     ]
-    return own if len(own) == 2 else []
+    return surfaces if len(surfaces) == 2 else []
 
 
 def _run_of(entities: Entities) -> Entities:
@@ -228,8 +232,8 @@ def _having(files: _Named, extensions: tuple[str, ...], **wanted: Any) -> _Named
 def _preprocessed_series(files: _Named, folder: Path) -> _Named:
     series = _having(files, (".nii", ".nii.gz"), desc="preproc", suffix="bold")
     surfaces = _having(files, (".func.gii",), hemi="L") + _having(files, (".dtseries.nii",))
-    series += [each for each in surfaces if is_surface_space(each[1].get("space"))]
-    registered = [each for each in series if "space" in each[1]]
+    series += [named for named in surfaces if is_surface_space(named[1].get("space"))]
+    registered = [named for named in series if "space" in named[1]]
     if registered:
         return registered
     if any("_bold_" in path.name for path, _ in files):
@@ -251,6 +255,7 @@ def _check_complete(chosen: _Named, files: _Named, folder: Path, space: str) -> 
         if run in runs[:i]:
             twins = f"{chosen[runs.index(run)][0]} and {chosen[i][0].name}"
             raise InputError(f"{twins} are the same run. Keep one of them in that folder.")
+    # Confounds without a series show that a run is missing, as after a partial download.
     for path, entities in _having(files, (".tsv",), desc="confounds"):
         if _run_of(entities) not in runs:
             raise InputError(
@@ -274,8 +279,8 @@ def _run_files(
 ) -> tuple[RunFiles, list[Path]]:
     """A run, and the sidecars that give its timing."""
     run = _run_of(entities)
-    own = [(path, found) for path, found in files if _run_of(found) == run]
-    in_space = [(path, found) for path, found in own if _space_of(found) == _space_of(entities)]
+    of_run = [(path, found) for path, found in files if _run_of(found) == run]
+    in_space = [(path, found) for path, found in of_run if _space_of(found) == _space_of(entities)]
     masks = _having(in_space, (".nii", ".nii.gz"), desc="brain", suffix="mask")
     rights = [path for path, _ in _having(in_space, (".func.gii",), hemi="R") if "hemi" in entities]
     if "hemi" in entities and not rights:
@@ -291,16 +296,19 @@ def _run_files(
         )
     sidecars = [path for path, _ in _having(in_space, (".json",), desc="preproc", suffix="bold")]
     if not masks:  # Not every release writes a surface's timing beside it.
-        found = _having(own, (".json",), desc="preproc", suffix="bold")[:1] + _having(
+        found = _having(of_run, (".json",), desc="preproc", suffix="bold")[:1] + _having(
             in_space, (".json",), suffix="bold"
         )
         sidecars = [path for path, _ in found]
+
+    # The preprocessed series has no echo or part in its name, but the raw files may.
     raw_sidecars = inherited(bids_dir, run | {"echo": "1", "part": "mag"}, "bold.json")
+    # A run is named by its number alone, unless more is needed to tell runs apart.
     identity = {key: value for key, value in run.items() if key != "sub"}
     if not has_tasks:
         del identity["task"]
     tables = [
-        [path for path, _ in _having(own, (end,), desc="confounds")] for end in (".tsv", ".json")
+        [path for path, _ in _having(of_run, (end,), desc="confounds")] for end in (".tsv", ".json")
     ]
     for path in (bold, *rights, *(path for path, _ in masks), events[-1], *tables[0]):
         if not path.exists():

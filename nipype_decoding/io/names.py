@@ -18,13 +18,14 @@ _SHORT |= {"reconstruction": "rec", "direction": "dir"}
 @cache
 def _known_entities() -> list[Entity]:
     stock = [
-        each for name in ("bids", "derivatives") for each in Config.load(name).entities.values()
+        entity for name in ("bids", "derivatives") for entity in Config.load(name).entities.values()
     ]
     return stock + [Entity(name, rf"_{name}-([a-zA-Z0-9+]+)") for name in ("cohort", "stat")]
 
 
 def parse_name(path: Path) -> Entities:
     """The entities in a file's name, in any order, with ``run`` as a number."""
+    # pybids' patterns expect a separator before the first entity, and a slash before the subject.
     found = parse_file_entities(f"/_{path.name}".replace("/_sub-", "/sub-"), _known_entities())
     entities = {_SHORT.get(key, key): value for key, value in found.items()}
     return entities | ({"run": int(entities["run"])} if "run" in entities else {})
@@ -44,6 +45,7 @@ def make_labels(texts: Sequence[str]) -> list[str]:
     """Alphanumeric labels for file names, distinct even where letter case is ignored."""
     plain = [re.sub("[^a-zA-Z0-9]", "", text.replace("+", "X"))[:60] for text in texts]
     folded = [label.lower() for label in plain]
+    # A label that lost too much to stand for its text alone gets a hash of that text.
     return [
         label
         if label

@@ -23,4 +23,5 @@ def read_participants(path: FilePath | None, labels: Sequence[str]) -> pd.DataFr
             row = names.duplicated().idxmax()
             raise InputError(f"row {row} lists sub-{names[row]} again. Give each person one row.")
     rows = table.drop(columns=given.name).loc[names.index].set_axis(names)
+    # Labels stay text, so 01 and 1 are different people.
     return rows.reindex(labels).set_axis(identifiers).reset_index(names=ID)

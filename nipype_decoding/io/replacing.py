@@ -54,6 +54,7 @@ def _conflict(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
         differing = set(old.get("Participants", ())) ^ set(new.get("Participants", ()))
         return f"from other participants ({listing(sorted(differing))})"
     settings = new["Settings"]
+    # Format 1 recorded only a group test's procedure in a form that can be compared.
     if old["FormatVersion"] == 1:
         if "Participants" not in old:
             return "by release 0.1, whose results differ from today's"
@@ -100,6 +101,7 @@ def replace_part(
             written += save_result(output.content, output_dir, names, sidecar)
         else:
             written += save_table(output.content, output_dir, names, output.suffix, sidecar)
+    # Old files go only after the new ones are safely written.
     for result in outdated:
         if result.sidecar not in written:
             result.remove()

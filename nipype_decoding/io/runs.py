@@ -77,6 +77,7 @@ def from_ports(ports: Mapping[str, Any]) -> list[RunFiles]:
         values = list(ports.get(port) or defaults.get(port, [None]))
         if len(values) not in (1, n_runs):
             raise InputError(f"There are {n_runs} bold_files, but {len(values)} {port}.")
+        # A single item is repeated for every run.
         columns[name] = values * (n_runs // len(values))
     if len(set(columns["name"])) < n_runs:
         raise InputError("run_names must name each run differently.")
@@ -110,6 +111,7 @@ def load_runs(
         space = Volume.from_masks([run.mask for run in files])
         notes = _small_masks([run.mask for run in files])
     lengths_s = [count_maps(run.series) * run.repetition_time for run in files]
+    # Cumulative onsets count from the start of the first run. Others count from 0.
     starts_s = np.cumsum([0, *lengths_s[:-1]]) * reading.cumulative_onsets
     runs = try_each(lambda i: _load_run(files[i], reading, space, starts_s[i]), range(len(files)))
     pairs = zip(runs, notes, strict=True)

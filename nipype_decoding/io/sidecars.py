@@ -19,6 +19,7 @@ def inherited(bids_dir: Path, run: Entities, ending: str) -> list[Path]:
     for depth, folder in enumerate(folders):
         for path in [*folder.glob(f"[!.]*_{ending}"), *folder.glob(ending)]:
             named = {k: v for k, v in parse_name(path).items() if k not in ("suffix", "extension")}
+            # A file applies if the run has every entity that its name has.
             if named.items() <= run.items():
                 applicable.append((depth, len(named), path))
     applicable.sort()

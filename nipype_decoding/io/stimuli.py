@@ -26,7 +26,9 @@ def read_models(paths: Sequence[FilePath], condition: str) -> tuple[dict[str, An
                     "it has no model, or one named as in another file. Rename or add a column."
                 )
         models |= found
-    return models, [_note(name, own) for name, own in models.items() if isinstance(own, pd.Series)]
+    return models, [
+        _note(name, model) for name, model in models.items() if isinstance(model, pd.Series)
+    ]
 
 
 def _models_in(table: pd.DataFrame, condition: str, name: str) -> dict[str, Any]:
@@ -34,6 +36,7 @@ def _models_in(table: pd.DataFrame, condition: str, name: str) -> dict[str, Any]
     labels = column(table, condition) if is_labeled else table.iloc[:, 0]
     if not is_labeled and table.shape[1] == len(table):  # Rows in the header's order.
         labels = pd.Series(table.columns)
+    # It is a square table if the rows' labels are mostly its columns' names.
     if labels.map(plain).isin(map(plain, table.columns)).mean() > 0.5:
         matrix = pd.DataFrame({label: numbers(table, label) for label in labels})
         return {name: matrix.set_axis(labels)}
@@ -43,8 +46,8 @@ def _models_in(table: pd.DataFrame, condition: str, name: str) -> dict[str, Any]
             "table with the "
             f"labels in its header, or a column '{condition}' and one column per model."
         )
-    others = [each for each in table if plain(each) != plain(condition)]
-    return {each: _attribute(table, each).set_axis(labels) for each in others}
+    others = [heading for heading in table if plain(heading) != plain(condition)]
+    return {heading: _attribute(table, heading).set_axis(labels) for heading in others}
 
 
 def _attribute(table: pd.DataFrame, name: str) -> pd.Series:

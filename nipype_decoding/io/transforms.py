@@ -18,7 +18,7 @@ def list_templates(folder: Path) -> list[str]:
         re.search("_to-([^_]+)_", path.name)
         for path in _anatomical(folder, "*_from-T1w_to-*_xfm.h5")
     )
-    return sorted({each[1] for each in found if each})
+    return sorted({match[1] for match in found if match})
 
 
 def choose_template(folder: Path, wanted: str | None) -> str:
@@ -57,6 +57,7 @@ def find_anatomy(folder: Path, space: str | None) -> str | None:
 
 def find_reference(folder: Path, template: str) -> str:
     """An image on the template's grid, so that none has to be downloaded."""
+    # Transforms write a cohort as MNIInfant+2, and images as MNIInfant_cohort-2.
     name = f"*_space-{template.replace('+', '_cohort-')}_*.nii*"
     found = [
         path

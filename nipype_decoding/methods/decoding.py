@@ -84,6 +84,7 @@ class Decoding(Permuting, Fitting):
         for measure in self._tested() if self.n_permutations else ():
             test = self.permute(given, measure, **self.permutation_options())
             if measure == "distinctness":
+                # Its p-values and null maps need other file names than accuracy's.
                 test = test.assign(statistic=test.samples["statistic"] + "Distinctness")
             outputs.append(self.as_permutations(test))
         if self.confound and not self.across:

@@ -72,6 +72,7 @@ class DistanceToBound(Permuting, Fitting):
                 patterns.samples, self.target, self.rt_column, splits, self.center, patterns.roles
             )
         except InputError as error:
+            # Exemplars that did not match are the likely cause, so they are named along with it.
             raise InputError(" ".join([str(error), *lacking])) from None
         for message in lacking:
             warn(message)
@@ -95,6 +96,7 @@ class DistanceToBound(Permuting, Fitting):
     def run(self, given: Given) -> list[Output]:
         output = self.correlate(given, **self.permutation_options())
         result = output.content
+        # The permutations are saved apart, since they depend on more settings than the rest.
         is_test = result.samples["statistic"].isin(["p", "null", "pRho", "nullRho"])
         outputs = [Output(result.take(~is_test), metadata=output.metadata)]
         if is_test.any():

@@ -46,7 +46,11 @@ class Applied(Fitting):
         labels = result_labels({name: column(table, users_column(name)) for name in names}, roles)
         labels["trials"] = column(table, users_column(self.target)).fillna("unlabeled")
 
-        evidence = table.filter(regex="^evidence_.").rename(columns=lambda name: name[9:])
+        # The mean evidence for each class, per kind of trial, becomes a result that the group can
+        # test.
+        evidence = table.filter(regex="^evidence_.").rename(
+            columns=lambda name: name.removeprefix("evidence_")
+        )
         keys = [values.rename(name) for name, values in labels.items()]
         means = evidence.groupby([*keys, table["region"]], sort=False).mean()
         wide = means.rename_axis(columns="class").stack().unstack("region", sort=False)
@@ -92,6 +96,7 @@ class Connectivity(Fitting):
         self.check_splits(given.patterns, self.splits_for(given))
 
     def run(self, given: Given) -> list[Output]:
+        # The seeds reach a participant's own space by the same warp as the other regions.
         seeds = self.seeds and replace(self.seeds, lookup=given.over.lookup)
         return [
             Output(connectivity(given.patterns, self.target, seeds=seeds, **self.options(given)))

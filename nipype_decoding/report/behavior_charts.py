@@ -73,7 +73,7 @@ def plot_distances(table: pd.DataFrame, *, ax: Any = None, title: str | None = N
     -------
     matplotlib.figure.Figure
     """
-    own = (
+    not_keys = (
         "distance",
         "response_time",
         "class",
@@ -87,7 +87,7 @@ def plot_distances(table: pd.DataFrame, *, ax: Any = None, title: str | None = N
     )
     cells = panels_of(
         table.dropna(subset="response_time"),
-        [name for name in table if name not in own],
+        [name for name in table if name not in not_keys],
         "distance",
     )
     figure, axes = panels(len(cells), 2.2, 2.1, sharey=True, ax=ax, title=title)
@@ -95,6 +95,7 @@ def plot_distances(table: pd.DataFrame, *, ax: Any = None, title: str | None = N
         for color, (name, points) in zip((BLUE, ORANGE), rows.groupby("class"), strict=False):
             x = points["distance"]
             y = points["response_time"]
+            # Spearman's correlation.
             rho = x.rank().corr(y.rank()) if x.nunique() > 1 else 0
             axis.plot(
                 x,

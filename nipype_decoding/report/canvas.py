@@ -62,6 +62,7 @@ def panels(
         figure = axes[0].get_figure(root=True)
     else:
         n_shown = max(1, min(count, most))
+        # As many columns as fit the page, and then as few as need no further row.
         n_columns = min(n_shown, max(1, int((PAGE_WIDTH - 0.2) / width)))
         n_rows = -(-n_shown // n_columns)
         n_columns = -(-n_shown // n_rows)

@@ -60,11 +60,14 @@ def plot_result(result: Patterns, statistic: str | None = None, **options: Any) 
 
     def part(name: str) -> Patterns:
         chosen = result.select(statistic=name)
+        # Columns that belong to other statistics are empty here, and would pass for sets.
         return chosen.replace(samples=chosen.samples.dropna(axis="columns", how="all"))
 
     drawn = [name for name in present if name not in SUPPORTING or name in _OF_TABLES]
     if statistic is None and not drawn and "null" in present:
         return plot_null(part("null"), **options)
+
+    # A group's mean comes first, and else the first statistic that is drawn for its own sake.
     statistic = statistic or ("mean" if "mean" in present else [*drawn, *present][0])
     values = part(statistic)
     test = f"p{tag_of(statistic)}"

@@ -135,6 +135,7 @@ def plot_sensors(
     spread = np.nan_to_num(result.values - chance_of(result)) ** 2
     shown = []
     for rows in group_rows(result.samples, set_columns(result.samples)):
+        # Evenly spaced times, shifted so that one of them is the peak.
         step = -(-len(rows) // _MAPS_PER_ROW)
         peak = spread[rows].sum(axis=1).argmax()
         shown += list(rows[peak % step :: step])
@@ -162,6 +163,7 @@ def _draw_scalp(
     table = pd.DataFrame(positions * _HEAD_RADIUS_M, columns=["x", "y"])
     table = table.assign(value=values, marked=False if marked is None else marked).dropna()
     places = table.groupby(["x", "y"], as_index=False).agg({"value": "mean", "marked": "any"})
+    # Too few known places to interpolate between.
     if len(places) < 4:
         axis.bar(range(len(values)), values, color=BLUE)
         axis.set_xlabel("channel")
@@ -207,6 +209,8 @@ def plot_single_trials(
     classes = amplitudes.groupby("class")
     values = amplitudes.iloc[:, 2:].astype(float)
     times = values.columns.astype(float)
+
+    # A few extreme trials must not wash out the colors.
     reach = np.quantile(np.abs(values), 0.98)
     figure, axes = panels(len(classes), 3.0, 2.4, ax=ax, title=title)
     for axis, (name, rows) in zip(axes, classes, strict=False):
@@ -247,7 +251,7 @@ def plot_psychometrics(curves: pd.DataFrame, *, ax: Any = None, title: str | Non
     strengths = np.linspace(0, 1.1 * curves["strength"].max(), 100)
     for name, rows in curves.groupby("source", sort=False):
         fits = rows[["threshold", "slope"]].drop_duplicates().to_numpy()
-        fitted = np.mean([weibull(strengths, *each) for each in fits], axis=0)
+        fitted = np.mean([weibull(strengths, *fit) for fit in fits], axis=0)
         label = f"{short(name)}: threshold {np.median(fits[:, 0]):.2g}"
         (line,) = axis.plot(
             strengths, fitted, label=label, **({"color": "black"} if name == "behavior" else {})
@@ -281,8 +285,8 @@ def plot_drifts(drifts: pd.DataFrame, *, ax: Any = None, title: str | None = Non
     cells = panels_of(drifts, ["component"], "drift")
     figure, axes = panels(len(cells), 2.9, 2.4, sharey=True, ax=ax, title=title)
     for axis, (heading, rows) in zip(axes, cells, strict=False):
-        for color, (half, own) in zip((ORANGE, BLUE), rows.groupby("half"), strict=False):
-            rates = own.groupby("strength")["drift"].agg(["mean", "sem"])
+        for color, (half, trials) in zip((ORANGE, BLUE), rows.groupby("half"), strict=False):
+            rates = trials.groupby("strength")["drift"].agg(["mean", "sem"])
             axis.errorbar(
                 rates.index,
                 rates["mean"],

@@ -10,11 +10,13 @@ import pandas as pd
 from nipype_decoding.core.choices import ALPHA
 from nipype_decoding.core.group.peaks import values_at
 from nipype_decoding.core.patterns import Patterns, set_columns
-from nipype_decoding.core.spaces import Grid
+from nipype_decoding.core.spaces import Grid, Volume
 from nipype_decoding.core.statistics import SUPPORTING, describe, tag_of
 from nipype_decoding.io.derivatives import Result
+from nipype_decoding.io.storage import grid_of
 
 _PERMUTED = ("accuracy", "r", "rho", "distinctness")
+_MNI_CODE = 4  # NIFTI_XFORM_MNI_152
 
 
 def measure_of(result: Result) -> str:
@@ -24,12 +26,21 @@ def measure_of(result: Result) -> str:
     return statistic if is_own else str(result.metadata["Measure"])
 
 
+def is_in_mni(result: Result) -> bool:
+    """Whether its name says so, or else its header does, as that of another program's maps may."""
+    if "space" in result.entities or not result.image:
+        return result.entities.get("space", "").startswith("MNI152")
+    grid = grid_of(result.image)
+    return isinstance(grid, Volume) and _MNI_CODE in grid.codes
+
+
 def sibling(result: Result, results: Sequence[Result], **changes: str) -> Result | None:
     """The result whose name differs by `changes`, unless it was made with conflicting settings."""
     settings = result.metadata.get("Settings", {})
     for other in results:
         if other.entities == result.entities | changes:
             theirs = other.metadata.get("Settings", {})
+            # Stages differ in their kind, so only the settings that both have are compared.
             shared = settings.keys() & theirs.keys() - {"stage", "kind"}
             if all(settings[key] == theirs[key] for key in shared):
                 return other
@@ -54,7 +65,7 @@ class Estimate:
         self.measure = measure_of(result)
         self.is_group = result.entities["stat"] in ("mean", "F")
         self.is_modeled = self.is_group and bool({"term", "formula"} & self._settings.keys())
-        self.is_in_mni = result.entities.get("space", "").startswith("MNI152")
+        self.is_in_mni = is_in_mni(result)
 
     @property
     def _settings(self) -> dict[str, Any]:
@@ -74,6 +85,11 @@ class Estimate:
         if self.is_modeled:
             return self.label
         return ("mean " if self.is_group else "") + describe(self.measure).words
+
+    @property
+    def is_share(self) -> bool:
+        """Whether its values lie between 0 and 1, and read best in percent."""
+        return self.measure in ("accuracy", "identification") and not self.is_modeled
 
     @property
     def alternative(self) -> str | None:
@@ -138,6 +154,8 @@ class Estimate:
         limits = self._saved_limits() if self.result.image is None else self._limits_from_t()
         if limits is None:
             return None
+        if self.is_share:  # A t interval knows nothing of the ceiling.
+            limits = [np.clip(limit, 0, 1) for limit in limits]
         return Patterns.stack([self.values.replace(values=limit) for limit in limits])
 
     def _saved_limits(self) -> list[np.ndarray] | None:
@@ -154,6 +172,7 @@ class Estimate:
         if t is None or "n_participants" not in t.samples:
             return None
         assert isinstance(self.values.space, Grid)
+        # Maps have no saved interval, but the standard error is the effect over its t.
         effects = self.values.values - self.values.samples[["chance"]].to_numpy(float)
         with np.errstate(divide="ignore", invalid="ignore"):
             errors = np.abs(effects / values_at(t, self.values.space.sites))

@@ -7,7 +7,6 @@ from nipype_decoding.core.spaces import Features, Grid
 from nipype_decoding.report.estimates import Estimate
 from nipype_decoding.report.labels import chance_of, describe_maps
 
-_SHARES = ("accuracy", "identification")
 _DIRECTIONS = {"greater": 1, "less": -1}
 
 
@@ -19,10 +18,14 @@ def state_finding(estimate: Estimate) -> str:
     if np.isnan(strength).all():
         return f"There is no {estimate.words} to show."
     significant = np.zeros(strength.shape, bool) if p is None else p.values <= ALPHA
+
+    # The sentence is about the strongest significant place, or else the one nearest to being so.
     if significant.any():
         strength = np.where(significant, strength, np.nan)
     elif p is not None and np.isfinite(p.values).any():
         strength = np.where(p.values == np.nanmin(p.values), strength, np.nan)
+
+    # From a flat position to a map and a place.
     row, feature = divmod(int(np.nanargmax(strength)), strength.shape[1])
 
     details = []
@@ -77,5 +80,4 @@ def _set_of(estimate: Estimate, row: int) -> str:
 
 
 def _number(value: float, estimate: Estimate) -> str:
-    is_share = estimate.measure in _SHARES and not estimate.is_modeled
-    return f"{np.clip(value, 0, 1):.1%}" if is_share else f"{value:.3g}"
+    return f"{value:.1%}" if estimate.is_share else f"{value:.3g}"

@@ -109,6 +109,8 @@ def analyses(result: Result, results: Sequence[Result]) -> Iterator[Block]:
         yield Block(caption, table, folded=True)
         return
     regions = tuple(table["region"].unique())
+
+    # Regions vary fastest in the table, so each analysis is labeled by its first row.
     samples = table.iloc[:: len(regions)]
     keys = [name for name in columns_before(table, "chance") if name not in ("region", "mean")]
     samples = samples[[*keys, "analysis", "chance"]].reset_index(drop=True)

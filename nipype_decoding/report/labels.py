@@ -39,6 +39,7 @@ def capitalized(text: str) -> str:
 
 def read_legend(maps: Patterns) -> dict[int, str]:
     """The name of each number in a map of labels."""
+    # The legend reads "1: left; 2: right", and a name may itself hold a semicolon.
     parts = re.split(r"(?:^|; )(\d+): ", maps.samples["legend"].iloc[0])[1:]
     names = dict(zip(map(int, parts[::2]), parts[1::2], strict=True))
     if maps.samples["statistic"].iloc[0] != "overlap":

@@ -13,7 +13,7 @@ from nipype_decoding.core.spaces import Features, Grid, Volume
 from nipype_decoding.io.derivatives import Result, having
 from nipype_decoding.report import maps as drawing
 from nipype_decoding.report.blocks import Block
-from nipype_decoding.report.estimates import Estimate, measure_of
+from nipype_decoding.report.estimates import Estimate, is_in_mni, measure_of
 from nipype_decoding.report.labels import capitalized, chance_of, describe_maps
 from nipype_decoding.report.region_charts import plot_confusions, plot_pairs
 from nipype_decoding.report.tables import peak_table, region_table
@@ -37,8 +37,8 @@ class Scenery(NamedTuple):
 
     def background(self, result: Result) -> dict[str, Any]:
         """The arguments of `plot_maps`."""
-        is_in_mni = result.entities.get("space", "").startswith("MNI152")
-        return {"mni": is_in_mni, "bg_img": None if is_in_mni else self.anatomy_file}
+        in_template = is_in_mni(result)
+        return {"mni": in_template, "bg_img": None if in_template else self.anatomy_file}
 
     def regions(self, estimate: Estimate) -> Patterns | None:
         """An atlas on the same grid, if one was analyzed."""
@@ -61,6 +61,8 @@ def describe_maps_of(estimate: Estimate, scenery: Scenery) -> Iterator[Block]:
         yield _pairs_at_peak(estimate)
     significant = p if estimate.is_significant else None
     words = estimate.words
+
+    # One participant's untested map is too speckled to read.
     if not (significant or estimate.is_group or estimate.measure in ("pattern", "weight")):
         maps = smooth(maps, _DISPLAY_FWHM_MM)
         words += f", smoothed at {_DISPLAY_FWHM_MM:g} mm for display"
@@ -122,7 +124,10 @@ def _slices(
             options["under"] = _decodable(estimate.results)
         caption += " Green: where the category is decodable." if options.get("under") else ""
         caption += " Left is left."
+        if estimate.is_group and not (options["mni"] or "space" in estimate.result.entities):
+            caption += " If these maps are in MNI space, --space MNI152 draws them on its anatomy."
     is_minor = estimate.is_group and p is None and estimate.measure != "accuracy"
+    # Over time, each set needs a figure of its own.
     sets = group_rows(maps.samples, set_columns(maps.samples) if "time" in maps.samples else [])
     names = describe_maps(maps.samples, with_time=False)
     for rows in sets[:_MOST_FIGURES]:
@@ -179,6 +184,7 @@ def _prevalence(estimate: Estimate, scenery: Scenery) -> Iterator[Block]:
         return
     assert isinstance(space, Grid)
     bound = Patterns(values_at(found, space.sites), found.samples.assign(chance=0.0), space)
+    # In place of p-values: 0 wherever there is a bound to draw.
     shown = bound.replace(values=np.where(np.isfinite(bound.values), 0, 1))
     largest = np.nanmax(bound.values)
     yield Block(
@@ -190,6 +196,7 @@ def _prevalence(estimate: Estimate, scenery: Scenery) -> Iterator[Block]:
 def _at_peak(maps: Patterns, strength: np.ndarray) -> tuple[int, Features]:
     assert isinstance(maps.space, Grid)
     peak = int(np.nanargmax(strength))
+    # Adding 0.0 turns a negative zero into a plain one.
     name = "{:.0f}, {:.0f}, {:.0f} mm".format(*maps.space.coordinates_mm[peak].round() + 0.0)
     return peak, Features((name,))
 
@@ -207,7 +214,8 @@ def _pairs_at_peak(estimate: Estimate) -> Block:
     maps = estimate.values
     peak, place = _at_peak(maps, (maps.values - chance_of(maps)).mean(axis=0))
     values, p = (
-        own and Patterns(own.values[:, [peak]], maps.samples, place) for own in (maps, estimate.p)
+        patterns and Patterns(patterns.values[:, [peak]], maps.samples, place)
+        for patterns in (maps, estimate.p)
     )
     assert values
     return Block(

@@ -149,6 +149,7 @@ def plot_labels(maps: Patterns, *, mni: bool = False, bg_img: Any = None) -> Fig
 
 def summarize_significant(maps: Patterns, p: Patterns) -> Patterns:
     """One map of each voxel's strongest significant value."""
+    # -1 loses to any significant effect.
     effects = np.where(p.values <= ALPHA, np.abs(maps.values - chance_of(maps)), -1)
     best = np.take_along_axis(maps.values, effects.argmax(axis=0)[None], axis=0)
     values = np.where(effects.max(axis=0) >= 0, best, np.nan)
@@ -179,6 +180,8 @@ def plot_glass(summary: Patterns, label: str) -> Figure:
             vmin=colors["vmin"] - chance,
             vmax=colors["vmax"] - chance,
         )
+
+    # nilearn drew the effects about zero, so the color bar is made apart, in the real unit.
     scale = ScalarMappable(Normalize(colors["vmin"], colors["vmax"]), colors["cmap"])
     bar = figure.colorbar(scale, cax=figure.add_axes((0.905, 0.15, 0.012, 0.7)), label=label)
     heavy: list[Any] = [bar.solids, *figure.findobj(PathPatch)]

@@ -42,10 +42,10 @@ def render_report(
         {
             "title": section.title,
             "findings": list(section.findings()),
-            "threats": own_threats,
+            "threats": section_threats,
             "blocks": writer.render(section, scenery),
         }
-        for section, own_threats in zip(sections, threats, strict=True)
+        for section, section_threats in zip(sections, threats, strict=True)
     ]
     paragraphs = methods.describe(_main_first(results))
     references = cited_in(paragraphs)
@@ -57,7 +57,7 @@ def render_report(
         subtitle=" · ".join(filter(None, ["; ".join(origins), f"nipype_decoding {__version__}"])),
         simulated=any(result.metadata.get("Simulated") for result in results),
         notices=notices,
-        warnings=list(dict.fromkeys(text for own in threats for text in own)),
+        warnings=list(dict.fromkeys(text for texts in threats for text in texts)),
         sections=[section for section in rendered if section["blocks"] or section["findings"]],
         anatomies=writer.anatomies,
         methods=paragraphs,
@@ -106,6 +106,8 @@ class _Writer:
         if isinstance(content, Viewer):
             return parts | self._viewer(content)
         self._count += 1
+
+        # Numbered, so that the files sort as they appear on the page.
         stem = parts["file"] = f"{self._count:02d}{name}_figure"
         if isinstance(content, Figure):
             svg = self.files[f"{stem}.svg"] = as_svg(content)

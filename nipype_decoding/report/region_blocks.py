@@ -62,7 +62,10 @@ def describe_regions(estimate: Estimate, is_minor: bool) -> Iterator[Block]:
     if len(empty) and not is_minor:
         yield Block(f"Regions without data: {listing(empty, 50)}.")
     if "train_time" not in table and estimate.measure != "confusion":
-        what = "each region's best time" if "time" in table else "the values"
+        place = "region" if getattr(values.space, "positions", None) is None else "sensor"
+        what = f"each {place}'s best time" if "time" in table else "the values"
+        if "time" in table and len(values.space) == 1:
+            what = "the best time"
         yield Block(f"{capitalized(label)}: {what}.", best_rows(table, label), folded=True)
     if not is_minor and more.get("participants") is not None:
         yield from _outliers(more["participants"])
@@ -80,6 +83,7 @@ def _outliers(table: pd.DataFrame) -> Iterator[Block]:
     """Whose mean over regions lies far from the others', in robust standard deviations."""
     means = table.groupby(ID)["value"].mean()
     deviations = (means - means.median()).abs()
+    # This factor makes the median deviation of normal data their SD.
     spread = 1.4826 * deviations.median()
     outlying = means.index[deviations > _OUTLYING_Z * spread]
     if len(means) >= 8 and spread > 0 and len(outlying):

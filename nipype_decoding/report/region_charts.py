@@ -92,13 +92,17 @@ def plot_regions(
         return _plot_grid(result, p, chosen, label, ax, title, vmin=vmin, vmax=vmax)
     height = 0.45 + len(names) * (0.12 + 0.12 * len(result)) + 0.12 * (len(result) - 1)
     figure, (axis,) = panels(1, 3.6, height, ax=ax, title=title)
+
+    # The maps of one region share three quarters of its row.
     spacing = 0.75 / len(result)
     for row, name in enumerate(describe_maps(result.samples)):
         places = np.arange(len(names)) + (row - (len(result) - 1) / 2) * spacing
         style = {"color": COLORS[row], "clip_on": False}
         if participants is not None:
-            own = _rows_like(participants, result.samples.iloc[[row]])
-            _draw_participants(axis, own, dict(zip(names, places, strict=True)), spacing, style)
+            values_of_people = _rows_like(participants, result.samples.iloc[[row]])
+            _draw_participants(
+                axis, values_of_people, dict(zip(names, places, strict=True)), spacing, style
+            )
         if interval is not None:
             low, high = interval.values[[row, len(result) + row]][:, chosen]
             axis.hlines(places, low, high, linewidth=1.5, color=COLORS[row])
@@ -144,8 +148,10 @@ def _draw_participants(
     axis: Any, table: pd.DataFrame, places: dict[str, float], spacing: float, style: dict[str, Any]
 ) -> None:
     heights = table["region"].astype(str).map(places).dropna()
+    # Seeded jitter, so that points do not hide one another and the figure is the same each time.
     heights += np.random.default_rng(0).uniform(-0.3, 0.3, len(heights)) * spacing
     values = table.loc[heights.index, "value"]
+    # So many points as vectors would make the file large.
     is_many = len(values) > 1500
     axis.plot(values, heights, ".", ms=3.5, mew=0, alpha=0.4, rasterized=is_many, **style)
 
@@ -206,6 +212,7 @@ def plot_pairs(
     -------
     matplotlib.figure.Figure
     """
+    # The classes are recovered from the pairs' names.
     sides = result.samples["pair"].str.partition(" vs ")[[0, 2]].to_numpy()
     codes, classes = pd.factorize(sides.ravel())
     first, second = codes.reshape(-1, 2).T
@@ -220,6 +227,7 @@ def plot_pairs(
     for axis, (region, rows) in zip(axes, cells, strict=False):
         matrix = np.full((len(classes), len(classes)), np.nan)
         matrix[second[rows], first[rows]] = result.values[rows, region]
+        # The first row and the last column of a lower triangle are empty.
         image = axis.imshow(matrix[1:, :-1], **colors)
         marked = rows[:0] if p is None else rows[p.values[rows, region] <= ALPHA]
         axis.plot(first[marked], second[marked] - 1, "*", color="white", mec="k", mew=0.3, ms=5)
@@ -299,6 +307,7 @@ def plot_null(
     -------
     matplotlib.figure.Figure
     """
+    # Permutation 0 is the true labeling.
     highest = pd.DataFrame(null.values).groupby(null.samples["permutation"].to_numpy()).max()
     if isinstance(null.space, Features):
         order = np.argsort(-highest.iloc[0].fillna(-np.inf).to_numpy(), kind="stable")

@@ -78,6 +78,7 @@ class Section:
             if bool(other.result.image) == bool(estimate.result.image)
         ]
         measure = estimate.measure.removeprefix("difference in ")
+        # Accuracy reads more easily, but a difference is only meaningful on a linear scale.
         if {"accuracy", "distinctness"} <= set(measures):
             is_contrast = estimate.alternative == "two-sided"
             if measure == ("accuracy" if is_contrast else "distinctness"):
@@ -93,6 +94,7 @@ class Section:
 
     def threats(self, in_group: bool) -> list[str]:
         """Its warnings, each once, with whom they concern."""
+        # For each warning, whom it concerns. The inner dictionary is an ordered set.
         concerned: dict[str, dict[str, None]] = defaultdict(dict)
         for result in self.results:
             owner = result.entities.get("sub") if in_group else None
@@ -121,9 +123,9 @@ class Section:
             for result in having(self.results, suffix=suffix):
                 yield from describe(result, self.results)
         for name, together in _OF_PARTICIPANTS.items():
-            own = having(self.results, suffix=name) or having(self.results, stat=name)
-            if own:
-                yield from together(own, self.results)
+            matching = having(self.results, suffix=name) or having(self.results, stat=name)
+            if matching:
+                yield from together(matching, self.results)
         notes = (
             text
             for result in self.results
@@ -153,12 +155,13 @@ def make_sections(results: Sequence[Result], in_group: bool) -> tuple[list[Secti
         words.append(result.metadata.get("Question"))
         grouped[", ".join(filter(None, words)), _origin(result, in_group)].append(result)
 
+    # Sections that share a first word stay together.
     families = [*_FIRST, *(title.split(",")[0] for title, _ in grouped)]
     keys = sorted(grouped, key=lambda key: (families.index(key[0].split(",")[0]), key[0]))
-    for (origin, _), own in of_quality.items():
+    for (origin, _), of_kind in of_quality.items():
         key = "quality control", origin
         keys += [] if key in keys else [key]
-        grouped[key] += own
+        grouped[key] += of_kind
     origins = list(dict.fromkeys(origin for _, origin in keys))
     sections = [
         Section(f"{title} ({origin})" if origins[1:] and origin else title, grouped[title, origin])

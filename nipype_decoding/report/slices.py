@@ -34,10 +34,15 @@ def draw_slices(
     opacity: np.ndarray | None = None,
 ) -> tuple[Figure, Any]:
     """Maps x features, sliced where `strength` peaks. Maps are rows, or if `wide` columns."""
+    # Everything is turned so that the axes run to the right, the front and the top.
     orientation = nib.orientations.io_orientation(space.affine)
     affine = space.affine @ nib.orientations.inv_ornt_aff(orientation, space.mask.shape)
     mask = nib.orientations.apply_orientation(space.mask, orientation)
-    box = tuple(slice(max(each.min() - 2, 0), each.max() + 3) for each in np.nonzero(mask)[:2])
+
+    # The slices are cropped to the brain, with a small margin.
+    box = tuple(
+        slice(max(indices.min() - 2, 0), indices.max() + 3) for indices in np.nonzero(mask)[:2]
+    )
     peaks = _peak_slices(strength, space, affine)
     slices = _choose_slices(
         peaks, np.nonzero(mask)[2], 4 if wide else 7, int(5 / nib.affines.voxel_sizes(affine)[2])
@@ -54,6 +59,7 @@ def draw_slices(
         )
         return arrange(grids[box][:, :, slices].transpose(2, 3, 0, 1))
 
+    # All slices form one picture, which draws far faster than an axis for each.
     anatomy = np.array([_anatomy(mask, affine, box, z, background) for z in slices])
     anatomy = arrange(np.repeat(anatomy[:, None], len(shown), axis=1))
     heights = [
@@ -85,6 +91,7 @@ def _peak_slices(strength: np.ndarray, space: Volume, affine: np.ndarray) -> lis
     known = np.isfinite(strength)
     if not known.any():
         return []
+    # A thresholded map has its clusters already. Of a full one, the top percent is taken.
     marked = known if known.mean() < 0.2 else strength >= np.nanquantile(strength, 0.99)
     peaks = find_clusters(strength, marked, space)[["x", "y", "z"]].to_numpy(float)
     return list(np.rint(nib.affines.apply_affine(np.linalg.inv(affine), peaks)[:, 2]).astype(int))
@@ -94,12 +101,16 @@ def _choose_slices(peaks: list[int], heights: np.ndarray, count: int, gap: int) 
     """Those of the peaks first, then whichever lie farthest from the ones already chosen."""
     chosen: list[int] = []
     areas = np.bincount(heights)
+    # A slice with hardly any brain in it would show nothing.
     for peak in (peak for peak in peaks if areas[peak] > 0.05 * areas.max()):
         if len(chosen) < count and all(abs(peak - other) > gap for other in chosen):
             chosen.append(peak)
     others = np.arange(int(np.quantile(heights, 0.06)), int(np.quantile(heights, 0.97)) + 1)
     chosen = chosen or [int(np.median(heights))]
-    while len(chosen) < count and (gaps := np.abs(others[:, None] - chosen).min(axis=1)).any():
+    while len(chosen) < count:
+        gaps = np.abs(others[:, None] - chosen).min(axis=1)
+        if not gaps.any():
+            break
         chosen.append(others[gaps.argmax()])
     return sorted(chosen)
 
@@ -110,6 +121,7 @@ def _anatomy(
     if background is None:
         return mask[box][:, :, z] * 0.85
     sizes = mask[box].shape[:2]
+    # The anatomy is sampled more finely than the map, at the centers of its own pixels.
     zoom = int(np.ceil(nib.affines.voxel_sizes(affine)[0] / _ANATOMY_MM))
     steps = [
         part.start - 0.5 + (np.arange(n * zoom) + 0.5) / zoom
@@ -131,6 +143,7 @@ def choose_background(bg_img: Any, mni: bool) -> Any:
 def _scaled(source: Any) -> Any:
     image = nib.load(source) if isinstance(source, str | os.PathLike) else source
     values = np.nan_to_num(nib.squeeze_image(image).get_fdata(dtype=np.float32))
+    # A few very bright voxels, such as vessels, must not darken all the rest.
     brightest = np.percentile(values[::3, ::3, ::3], 99.5)
     return nib.Nifti1Image((values / max(brightest, 1e-12)).clip(0, 1), image.affine)
 

@@ -23,11 +23,12 @@ _MOST_SHOWN = 12
 _MOST_REGIONS = 6
 
 
-def _keys(table: pd.DataFrame, *own: str) -> list[str]:
+def _keys(table: pd.DataFrame, *value_names: str) -> list[str]:
     return [
         name
         for name in table
-        if name not in (*own, "statistic", "chance", "sample", "stimulus", "true", "(participant)")
+        if name
+        not in (*value_names, "statistic", "chance", "sample", "stimulus", "true", "(participant)")
     ]
 
 
@@ -119,17 +120,18 @@ def plot_reconstructions(table: pd.DataFrame) -> Figure:
     cells = panels_of(table, _keys(table, "feature", "reconstruction"), "reconstruction")
     rows = [
         ("shown", cells[0][1], "true"),
-        *((title, own, "reconstruction") for title, own in cells[:_MOST_REGIONS]),
+        *((title, part, "reconstruction") for title, part in cells[:_MOST_REGIONS]),
     ]
     n_shown = table["sample"].nunique()
     n_features = table["feature"].nunique()
     side = isqrt(n_features) if n_features >= 16 and isqrt(n_features) ** 2 == n_features else 0
     figure = Figure((1.3 + 0.48 * n_shown, 0.3 + 0.52 * len(rows)), layout="constrained")
-    for (axis,), (title, own, name) in zip(
+    for (axis,), (title, part, name) in zip(
         figure.subplots(len(rows), squeeze=False), rows, strict=True
     ):
-        values = own[name].to_numpy(float).reshape(-1, n_features)
+        values = part[name].to_numpy(float).reshape(-1, n_features)
         if side:
+            # A column of NaN parts one image from the next.
             tiles = np.pad(
                 values.reshape(-1, side, side), ((0, 0), (0, 0), (0, 1)), constant_values=np.nan
             )
@@ -137,8 +139,8 @@ def plot_reconstructions(table: pd.DataFrame) -> Figure:
             axis.imshow(
                 np.hstack(list(tiles))[:, :-1],
                 colors,
-                vmin=own["true"].min(),
-                vmax=own["true"].max(),
+                vmin=part["true"].min(),
+                vmax=part["true"].max(),
             )
         else:
             axis.plot(np.pad(values, ((0, 0), (0, 1)), constant_values=np.nan).ravel(), color=BLUE)

@@ -28,6 +28,8 @@ def draw_surfaces(
     """Maps x features, each in four views of the inflated cortex. NaN shows the folds."""
     vertices, light, folds = _views(space.require_mesh())
     scale = ScalarMappable(Normalize(colors["vmin"], colors["vmax"]), colors["cmap"])
+
+    # One more column of NaN, which the index -1 of an empty pixel picks.
     on_mesh = np.full((len(values), len(space.require_mesh().coordinates_mm) + 1), np.nan)
     on_mesh[:, space.vertices] = values
     seen = on_mesh[:, vertices]
@@ -44,21 +46,20 @@ def draw_surfaces(
 
 
 def _inflate(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
-    """Smoothed coordinates, and which vertices lie in a sulcus."""
+    """Smoothed coordinates beside their normals, and which vertices lie in a sulcus."""
+    # Averages each vertex's neighbors.
     mean = sparse.diags_array(1 / mesh.edges.sum(axis=1).clip(1)) @ mesh.edges
     points = original = mesh.coordinates_mm.astype(float)
     for _ in range(min(400, len(points) // 400)):
         points = (points + mean @ points) / 2
     a, b, c = points[mesh.faces.T]
-    normals = np.column_stack(
-        [
-            np.bincount(mesh.faces.ravel(), each.repeat(3), len(points))
-            for each in np.cross(b - a, c - a).T
-        ]
-    )
-    return np.c_[points, normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-12)], (
-        (original - points) * normals
-    ).sum(axis=1) < 0
+    # A vertex's normal is the sum of its triangles' normals.
+    normals = np.zeros_like(points)
+    np.add.at(normals, mesh.faces, np.cross(b - a, c - a)[:, None])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-12)
+    # Smoothing lifts the floor of a sulcus, so the vertex used to lie further in.
+    in_sulcus = ((original - points) * normals).sum(axis=1) < 0
+    return np.c_[points, normals], in_sulcus
 
 
 @lru_cache(1)
@@ -67,23 +68,27 @@ def _views(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     With these every further map is one lookup, where drawing its triangles would take a second.
     """
-    (inflated, in_sulcus) = _inflate(mesh)
+    inflated, in_sulcus = _inflate(mesh)
     pictures = []
+    # Points spread over a triangle, as shares of its corners. A fine mesh needs few.
     steps = np.argwhere(np.add.outer(*[np.arange(7)] * 2) <= 6) / 6
     shares = np.c_[steps, 1 - steps.sum(axis=1)][:: 1 if len(inflated) < 100_000 else 6]
     for hemisphere, side in _VIEWS.values():
         faces = mesh.faces[(mesh.faces[:, 0] >= mesh.n_left) == hemisphere]
         points = (shares @ inflated[faces, :3]).reshape(-1, 3)
         nearest = faces[:, shares.argmax(axis=1)].ravel()
+        # Seen along the x axis, centered and scaled to the picture.
         flat = np.c_[-points[:, 2], side * points[:, 1]]
         flat -= (flat.min(axis=0) + flat.max(axis=0)) / 2
         pixels = (
             flat * 0.95 * (_SHAPE / np.ptp(flat, axis=0)).min() + np.divide(_SHAPE, 2)
         ).astype(int)
+        # Far points are drawn first, and those that face away not at all.
         order = np.argsort(side * points[:, 0])
         order = order[side * inflated[nearest[order], 3] > -0.3]
         picture = np.full(_SHAPE, -1)
         picture[tuple(pixels[order].T)] = nearest[order]
+        # Small gaps take the nearest drawn vertex.
         sources = ndimage.distance_transform_edt(
             picture < 0, return_distances=False, return_indices=True
         )

@@ -58,6 +58,7 @@ def peak_table(
     space = maps.space
     if not isinstance(space, Grid):
         raise InputError("These patterns are regions, which have no peaks. Use .to_table().")
+    # For a correlation with reaction time, the effect is the negative one.
     strength = (maps.values - chance_of(maps)) * (-1 if label == "rho" else 1)
     places = _place_names(maps, regions) if regions is not None else None
     names = describe_maps(maps.samples)
@@ -69,12 +70,14 @@ def peak_table(
             marked = strength[rows] >= np.nanquantile(strength[rows], 0.99)
         else:
             marked = p.values[rows] <= ALPHA
+        # A cluster may span times. Each voxel counts with its best one.
         heights = np.where(marked, np.abs(strength[rows]), -np.inf)
         clusters = find_clusters(heights, marked, space).head(most or (None if p else 10))
         for number, members in enumerate(clusters["members"], start=1):
             for rank, feature in enumerate(_local_peaks(heights.max(axis=0), members, space)):
                 row = rows[heights[:, feature].argmax()]
                 peak: dict[str, Any] = {"map": names[row]} if len(maps) > 1 else {}
+                # Lesser peaks are lettered: 1, 1a, 1b.
                 peak["cluster"] = f"{number}{'' if rank == 0 else 'abc'[rank - 1]}"
                 coordinates = space.coordinates_mm[feature].round(1) + 0.0
                 peak |= dict(zip(["x (mm)", "y (mm)", "z (mm)"], coordinates, strict=True))
@@ -94,6 +97,8 @@ def _local_peaks(heights: np.ndarray, members: np.ndarray, space: Grid) -> list[
     inside[members] = True
     members = np.flatnonzero(inside)
     neighbors = space.subset(inside).neighbors(corners=True)
+
+    # A neighbor outside the cluster is -1, and never wins.
     around = np.where(neighbors >= 0, heights[members][neighbors], -np.inf)
     summits = members[heights[members] >= around.max(axis=1, initial=-np.inf)]
     chosen: list[int] = []

@@ -90,6 +90,7 @@ def plot_curves(
 
 def _mark_spans(axis: Any, times: np.ndarray, marked: np.ndarray, number: int, color: str) -> None:
     half_step = np.median(np.diff(times)) / 2 if len(times) > 1 else 0.5
+    # A span starts at every second change, and ends at the next.
     edges = np.flatnonzero(np.diff([False, *marked, False]))
     starts = times[edges[::2]] - half_step
     ends = times[edges[1::2] - 1] + half_step
@@ -128,6 +129,7 @@ def plot_time_courses(table: pd.DataFrame, *, ax: Any = None, title: str | None 
         if place is None or place.is_first_col():
             axis.set_ylabel(measure, color=BLUE)
         if "bold" in rows:
+            # The BOLD response has its own scale, on the right.
             twin = axis.twinx()
             _draw_course(twin, rows, "bold", ORANGE)
             twin.spines["right"].set_visible(True)

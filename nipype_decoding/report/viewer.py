@@ -42,6 +42,7 @@ def view_maps(
     values = values[rows]
     colors = colors_of(values[np.isfinite(values)], chance, is_thresholded=p is not None)
 
+    # Each value becomes one of the levels, and the page looks up that level's color and text.
     scale = np.linspace(colors["vmin"], colors["vmax"], _N_LEVELS)
     levels = np.rint((values - scale[0]) / (scale[1] - scale[0])) + 1
     grids = np.zeros((len(rows), *space.mask.shape), np.uint8)

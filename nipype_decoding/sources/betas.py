@@ -85,8 +85,10 @@ class ExistingBetas(Source):
     def participants(self, dataset: Dataset) -> list[str]:
         pattern = self._patterns[0]
         if PARTICIPANT not in pattern:
+            # A path without the placeholder is one person's, who is named in it or else called 01.
             named = re.findall(r"sub-([a-zA-Z0-9]+)", pattern)
             return named[-1:] or ["01"]
+        # The labels are whatever stands in the placeholder's place in the paths that exist.
         parts = [re.escape(part).replace(r"\*", "[^/]*") for part in pattern.split(PARTICIPANT)]
         matches = [
             re.fullmatch("([a-zA-Z0-9]+)".join(parts), path) for path in _expand(pattern, "*")
@@ -103,6 +105,7 @@ class ExistingBetas(Source):
             raise InputError(f"{first} is not theirs. Write {PARTICIPANT} in it.")
         paths = []
         for pattern in self._patterns:
+            # A pattern that fits nothing is kept, so that the error can name it.
             paths += _expand(pattern, label) or [fill_participant(pattern, label)]
         table, mask = (path and fill_participant(path, label) for path in (self.table, self.mask))
         ports = {
@@ -166,6 +169,8 @@ class ExistingBetas(Source):
         patterns = Patterns(betas.values[samples.index], samples, betas.space)
         time_columns = filter(None, [patterns.roles.bin, patterns.roles.time])
         names = [*self.by, *time_columns, self.target]
+
+        # A target that hardly repeats, such as a number, has no mean response per level.
         if patterns.samples[self.target].nunique() > len(patterns) / 2:
             names.pop()
         means = patterns.average(names)

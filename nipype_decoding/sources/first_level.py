@@ -106,6 +106,7 @@ class FirstLevel(FromRuns, Model):
         first = sources[0]
         runs, space, series = first.load(ports)
         plans = try_each(lambda source: plan_model(runs, source, source.high_pass_s), sources)
+        # A model without samples gets no estimates, and still reports why.
         estimates = estimate_betas(
             series,
             [plan for plan in plans if len(plan.samples)],
@@ -151,7 +152,10 @@ class FirstLevel(FromRuns, Model):
         tables = []
         for run in runs:
             with concerning(run.source):
-                kept = [matches(column(run.events, name), own) for name, own in self.keep.items()]
+                kept = [
+                    matches(column(run.events, name), patterns)
+                    for name, patterns in self.keep.items()
+                ]
                 events = run.events[np.all(kept, axis=0)] if kept else run.events
                 columns = {name: column(events, name) for name in (self.target, self.choice)}
                 columns |= {result_name(name): column(events, name) for name in self.by}
@@ -240,6 +244,7 @@ def _describe_run(run: Run) -> dict[str, Any]:
 
 def _summary_line(plan: Plan) -> str:
     used = plan.trials[plan.trials["excluded"].isna()]
+    # After the run come the levels, and then the class.
     keys = list(used.columns[1 : 1 + len(plan.model.levels) + bool(plan.model.class_columns)])
     counts = used.groupby(keys or ["run"], as_index=False)["n_trials"].sum()
     parts = [f"{'/'.join(map(str, row[:-1]))} {row[-1]}" for row in counts.to_numpy()]

@@ -84,10 +84,13 @@ def first_level(
     series = _per_run(bold, None, "bold")
     masks = _per_run(mask, len(series), "mask")
     if mask is None and not is_surface(series[0]):
+        # Without a mask all voxels are read, and the constant ones drop out later.
         grid = Volume.grid_of(series[0])
         masks = [grid.to_image(np.ones((1, len(grid))))] * len(series)
     tables = _per_run(confounds, len(series), "confounds")
     reading: dict[str, Any] = {"confounds": ("none",) if confounds is None else strategies}
+
+    # A table that is not fMRIPrep's was chosen by the user already, so all of it is used.
     if confounds is not None and not has_column(as_table(tables[0]), MOTION[0]):
         tables = [as_table(table).rename(columns=str) for table in tables]
         reading = {"confounds": ("none",), "confound_columns": ["*"]}
@@ -96,13 +99,13 @@ def first_level(
         RunFiles(
             name=str(number + 1),
             bold=image,
-            events=own_events,
+            events=run_events,
             mask=masks[number],
             confounds=tables[number],
             confounds_sidecar=_sidecar_of(tables[number]),
             **_timing(image, repetition_time, start_time),
         )
-        for number, (image, own_events) in enumerate(
+        for number, (image, run_events) in enumerate(
             zip(series, _per_run(events, len(series), "events"), strict=True)
         )
     ]

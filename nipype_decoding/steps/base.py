@@ -91,11 +91,13 @@ class Step(Part, ABC):
         self, members: Members, statistic: str, chance: float | None = None
     ) -> Patterns:
         """The test of one statistic. The steps of an analysis share it."""
+        # The key holds all that the test depends on.
         key = repr([statistic, chance, self.procedure()])
         if key not in members.tests:
             method = self.method_for(members, statistic)
             results: Iterable[Patterns]
             if method in TWO_STEP_METHODS:
+                # Permutation maps and exemplars' maps are too many to hold, so they are streamed.
                 results = members.stream(_null_of(statistic), self.smoothing_fwhm_mm)
             elif self.is_over_exemplars(members, statistic):
                 results = members.stream("rhoPart", self.smoothing_fwhm_mm)

@@ -81,11 +81,17 @@ class BetweenParticipants(Step):
 
     def _patterns(self, members: Members) -> tuple[Patterns, str]:
         effects = members.of("effect", self.smoothing_fwhm_mm)
-        stacked = Patterns.stack([own.assign(**{ID: label}) for label, own in effects.items()])
+        stacked = Patterns.stack(
+            [responses.assign(**{ID: label}) for label, responses in effects.items()]
+        )
         bins = {name: name for name in ("bin", "time") if name in stacked.samples}
+
+        # Each participant takes the place of a run, and is held out whole.
         roles = Roles(scans=(ID,), participant=ID, **bins)
         if has_column(stacked.samples, result_name(self.target)):
             return stacked.replace(roles=roles), result_name(self.target)
+
+        # Otherwise the target describes the people themselves, and each has one pattern.
         values = column(members.design(), self.target).set_axis(members.labels)
         for label in values.index[values.isna()]:
             warn(f"sub-{label} has no '{self.target}', and is left out.")

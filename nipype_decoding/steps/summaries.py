@@ -53,6 +53,7 @@ class TimeCourses(Step):
         effects = list(members.of("effect").values()) if members.has("effect") else []
         tag = ""
         if p and members.are_maps(leading):
+            # Maps have too many time courses to show, so each cluster is read at one voxel.
             chooser = self.results(members, leading)
             results = sample_sites(chooser, p, results)[1]
             effects = sample_sites(chooser, p, effects)[1] if effects else []
@@ -106,6 +107,8 @@ class Dissociation(Step):
         effects = list(members.of("effect").values()) if members.has("effect") else None
         tests, cells = dissociation(self.results(members, leading), by, effects, **draws)
         if leading != "accuracy" and members.has("accuracy"):
+            # The verdict rests on the linear measure. Accuracy is added because it is easier to
+            # read.
             readable = dissociation(self.results(members, "accuracy"), by, **draws)
             tests = pd.concat([tests, readable.tests], ignore_index=True)
             cells = cells.drop(columns="chance").merge(readable.cells)
@@ -247,8 +250,10 @@ class SideBySide(Step):
             ]
         )
         keys = ["analysis"] if self.others else set_columns(tests.samples)[:1]
+        # Above zero where a voxel is significant at any time.
         significant = tests.replace(values=tests.values <= ALPHA).average(keys)
         if 1 < len(significant) <= _MOST_OVERLAPPING:
+            # Each map has a bit, so that their sum tells any combination apart.
             bits = 2 ** np.arange(len(significant))
             names = significant.samples[keys[0]]
             legend = "; ".join(f"{bit}: {name}" for bit, name in zip(bits, names, strict=True))

@@ -80,6 +80,7 @@ class Test(Step):
     def name(self) -> str:
         term = self._term()
         others = [name for name in self.columns() if name not in term]
+        # The name goes into file names, as in GroupXVisibilityGivenAge. The plain test has none.
         words = ["X".join(map(_capitalized, term)) or ("Mean" if others else "")]
         words += ["Given", *map(_capitalized, others)] if others else []
         return "".join(words) + ("Joint" if self.together_with else "")
@@ -181,7 +182,9 @@ class Differences(Step):
     def run(self, members: Members) -> Iterator[Output]:
         for statistic in compared(members):
             results = self.results(members, statistic)
-            gaps = list(filter(len, (differences(own, result_name(self.by)) for own in results)))
+            gaps = list(
+                filter(len, (differences(result, result_name(self.by)) for result in results))
+            )
             if len(gaps) < 2:
                 warn(f"Too few participants have two levels of '{self.by}' to compare them.")
                 return
@@ -225,7 +228,7 @@ class TwoGroups(Step):
             )
         for statistic in compared(members):
             results = members.of(statistic, self.smoothing_fwhm_mm)
-            first, second = ([results[label] for label in own] for own in groups.values())
+            first, second = ([results[label] for label in result] for result in groups.values())
             method = self.contrast_method(is_paired=False)
             test = self._test(first, members, versus=second, method=method, alternative="two-sided")
             yield _difference(
@@ -270,9 +273,11 @@ class Versus(Step):
     def run(self, members: Members) -> Iterator[Output]:
         other = members.related[self.other]
         for statistic in filter(other.has, compared(members)):
-            first, second = (own.of(statistic, self.smoothing_fwhm_mm) for own in (members, other))
+            first, second = (
+                result.of(statistic, self.smoothing_fwhm_mm) for result in (members, other)
+            )
             if self.paired:
-                first = {label: own for label, own in first.items() if label in second}
+                first = {label: result for label, result in first.items() if label in second}
                 second = {label: second[label] for label in first}
             test = self._test(
                 list(first.values()),

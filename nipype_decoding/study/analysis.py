@@ -82,22 +82,21 @@ class Analysis:
 
 def name_sources(analyses: Sequence[Analysis]) -> list[Analysis]:
     """The first analysis of each source, which lends the source its name."""
-    return [own for own in analyses if namer_of(own, analyses) is own]
+    return [other for other in analyses if namer_of(other, analyses) is other]
 
 
 def namer_of(analysis: Analysis, analyses: Sequence[Analysis]) -> Analysis:
     """The first of `analyses` that has the same source."""
     record = as_record(analysis.source)
-    return next(own for own in analyses if as_record(own.source) == record)
+    return next(other for other in analyses if as_record(other.source) == record)
 
 
 def in_batches(analyses: Sequence[Analysis]) -> list[list[Analysis]]:
     """Those whose sources share one pass over the files, together."""
     batches: dict[str, list[Analysis]] = {}
     for analysis in analyses:
-        batches.setdefault(repr([analysis.source.kind, analysis.source.batch()]), []).append(
-            analysis
-        )
+        key = repr([analysis.source.kind, analysis.source.batch()])
+        batches.setdefault(key, []).append(analysis)
     return list(batches.values())
 
 
@@ -183,10 +182,11 @@ class Study:
     def __post_init__(self) -> None:
         labels = dict.fromkeys(label.removeprefix("sub-") for label in self.participants)
         object.__setattr__(self, "participants", tuple(labels))
-        analyses = [own.with_paths(lambda path: Path(path).absolute()) for own in self.analyses]
+        analyses = [other.with_paths(lambda path: Path(path).absolute()) for other in self.analyses]
         object.__setattr__(self, "analyses", tuple(analyses))
-        _refuse_repeats([f"{own.name} ({own.part})".lower() for own in analyses], "analyses")
-        _refuse_repeats([own.name for own in name_sources(analyses)], "sources")
+        # In lower case, since some file systems do not tell the cases apart.
+        _refuse_repeats([f"{other.name} ({other.part})".lower() for other in analyses], "analyses")
+        _refuse_repeats([other.name for other in name_sources(analyses)], "sources")
 
     @property
     def dataset(self) -> Dataset:

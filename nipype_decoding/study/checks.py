@@ -89,16 +89,17 @@ def check_participant(study: Study, label: str) -> Participant:
     participant = Participant(label)
     with collecting_warnings() as warnings:
         participant.batches = try_each(
-            lambda own: _check_batch(study, label, own), in_batches(study.analyses)
+            lambda analyses: _check_batch(study, label, analyses), in_batches(study.analyses)
         )
     previews = [preview for batch in participant.batches for preview in batch.previews]
     said = [text for preview in previews for text in preview.warnings]
     participant.warnings = list(dict.fromkeys([*said, *warnings]))
     costs.check_memory(study.execution, max(cost.memory_gb for cost in participant.costs()))
+    # Earlier results with other settings are never replaced in silence.
     if not study.execution.overwrite:
         existing = list_results(study.output_path, f"sub-{label}")
         for batch in participant.batches:
-            for metadata in [*(own.metadata for own in batch.analyses), *batch.sources]:
+            for metadata in [*(analyses.metadata for analyses in batch.analyses), *batch.sources]:
                 refuse_conflicts(earlier_results(existing, batch.entities, metadata), metadata)
     return participant
 
@@ -176,6 +177,7 @@ class _Checker:
                 raise InputError(preview.why_empty)
             analysis.method.check(given)
         except InputError:
+            # An optional analysis that cannot be done is skipped.
             if not analysis.optional:
                 raise
             return False
@@ -215,6 +217,7 @@ class _Checker:
         folder = Path(self._study.dataset.preprocessed(), f"sub-{self._label}")
         template = next(filter(None, (place.template() for place in places)), None)
         if not template and not list_templates(folder):
+            # With one participant, an atlas without a transform can only be their own.
             if len(list_participants(folder.parent)) == 1:
                 return None
             raise InputError(

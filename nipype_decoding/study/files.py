@@ -58,7 +58,8 @@ def read_study(path: FilePath, bids_dir: FilePath, output_dir: FilePath) -> Stud
             bids_dir=bids_dir,
             output_dir=output_dir,
             analyses=[
-                own.with_paths(lambda given: located(given, path.parent)) for own in analyses
+                analysis.with_paths(lambda given: located(given, path.parent))
+                for analysis in analyses
             ],
             fmriprep_dir=fmriprep_dir and located(str(fmriprep_dir), path.parent),
         )
@@ -80,6 +81,7 @@ def _load_analyses(content: Mapping[str, Any]) -> list[Analysis]:
 
 
 def _load_analysis(record: Mapping[str, Any], shared_source: Any, place: Place) -> Analysis:
+    # An analysis's own keys override those of the shared [source] table.
     source_record = record.get("source", {})
     if isinstance(source_record, dict) and isinstance(shared_source, dict):
         source_record = shared_source | source_record
@@ -89,6 +91,8 @@ def _load_analysis(record: Mapping[str, Any], shared_source: Any, place: Place) 
     if isinstance(method_record, dict) and method_record.get("kind") != "as-given":
         method_record = {"target": source.target} | method_record
     method = load_kind(METHODS, method_record, (*place, "method"), "decoding")
+
+    # Sets that the source makes apart are analyzed apart, unless the method says otherwise.
     by = getattr(source, "by", ())
     if by and "splits" not in method_record and hasattr(method, "splits"):
         method = replace(method, splits=replace(method.splits, by=by))
@@ -122,8 +126,10 @@ def _find_line(lines: list[str], place: Place) -> int:
     for key in place:
         if isinstance(key, str):
             name = re.escape(key)
-            pattern, skipped = rf"""^[^#]*(?<![\w-]){name}["']?\s*[=.\]]""", 0
+            pattern = rf"""^[^#]*(?<![\w-]){name}["']?\s*[=.\]]"""
+            skipped = 0
         else:
+            # A number counts the tables of the last name, as in [[analysis]].
             pattern = rf"^\s*\[\[.*{name}\s*\]\]"
             skipped = key
         later = [number for number in range(line, len(lines)) if re.search(pattern, lines[number])]

@@ -60,7 +60,7 @@ class Gathering:
         self._freshness = Freshness(study)
         labels = study.participants or list_participants(study.output_path)
         self.found = [
-            own for label in labels for own in list_results(study.output_path, f"sub-{label}")
+            result for label in labels for result in list_results(study.output_path, f"sub-{label}")
         ]
         if study.group.task:
             self.found = having(self.found, task=join_tasks(study.group.task))
@@ -71,6 +71,8 @@ class Gathering:
             raise InputError(
                 f"{study.output_dir} has no results for {whose}. Run the participant level first."
             )
+
+        # Whoever fMRIPrep has, and this folder lacks, is worth a warning.
         with suppress(InputError):  # Results in a template space need no fMRIPrep folder.
             if not study.participants and any(
                 result.entities["suffix"] == "design" for result in self.found
@@ -78,9 +80,7 @@ class Gathering:
                 labels = list_participants(study.dataset.preprocessed())
         absent = sorted(set(labels) - have)
         if absent:
-            self.warnings[
-                f"Participants {listing(absent, 50)} have no results and are left out."
-            ] = None
+            self._warn(f"Participants {listing(absent, 50)} have no results and are left out.")
         self.included = have - self._outside_accuracy_range()
 
     def gather(self) -> list[Gathered]:
@@ -91,6 +91,9 @@ class Gathering:
             raise InputError(" ".join(["No analysis has two participants left.", *self.warnings]))
         self.warnings |= self._freshness.warnings
         return self._with_joint_test(gathered) if self.study.group.joint else gathered
+
+    def _warn(self, text: str) -> None:
+        self.warnings[text] = None
 
     def _chosen(self) -> list[list[Result]]:
         """The results of each analysis, in one space."""
@@ -107,7 +110,9 @@ class Gathering:
         lacking = [target for target in study.group.targets if target not in targets]
         if study.defaults is None:
             lacking = [
-                own.name for own in study.analyses if own.name not in names and not own.optional
+                analysis.name
+                for analysis in study.analyses
+                if analysis.name not in names and not analysis.optional
             ]
         if lacking:
             raise InputError(
@@ -137,7 +142,9 @@ class Gathering:
                 by_label[result.entities["sub"]].append(result)
         metadata = results[0].metadata
         reasons = dict.fromkeys(self.included - set(by_label), "there is no result")
-        chances = {label: own[0].chance for label, own in by_label.items()}
+        chances = {label: its_results[0].chance for label, its_results in by_label.items()}
+
+        # Someone with another chance level had other classes, and cannot be averaged with the rest.
         usual = Counter(chances.values()).most_common(1)
         reasons |= {
             label: "the number of classes differs"
@@ -150,19 +157,19 @@ class Gathering:
         ]
         kept = {label: by_label[label] for label in sorted(by_label) if label not in reasons}
         if len(kept) < 2:
-            self.warnings[
+            self._warn(
                 f"'{metadata['Title']}' needs two or more participants, and has {listing(kept)}."
-            ] = None
+            )
             return None
 
-        own_results = [result for own in kept.values() for result in own]
-        analysis = self._asked_for(own_results[0], self.study.analyses)
-        self._require_same_settings(own_results, analysis)
-        self._freshness.check(own_results)
-        for own in kept.values():
-            own += self._of_source(own[0])
+        kept_results = [result for its_results in kept.values() for result in its_results]
+        analysis = self._asked_for(kept_results[0], self.study.analyses)
+        self._require_same_settings(kept_results, analysis)
+        self._freshness.check(kept_results)
+        for its_results in kept.values():
+            its_results += self._of_source(its_results[0])
         return Gathered(
-            results=kept, steps=self._steps(own_results[0], analysis), warnings=warnings
+            results=kept, steps=self._steps(kept_results[0], analysis), warnings=warnings
         )
 
     def _of_source(self, result: Result) -> list[Result]:
@@ -185,14 +192,13 @@ class Gathering:
         kind = metadata["Settings"].get("method", {}).get("kind")
         for analysis in analyses:
             is_same_method = self.study.defaults is None or kind in (None, analysis.method.kind)
-            if (analysis.name, analysis.part) == (
-                metadata["Name"],
-                metadata["Part"],
-            ) and is_same_method:
+            has_name = analysis.name == metadata["Name"] and analysis.part == metadata["Part"]
+            if has_name and is_same_method:
                 return analysis
         return None
 
     def _require_same_settings(self, results: Sequence[Result], analysis: Analysis | None) -> None:
+        # First the participants must agree with one another, and then with what is asked for now.
         first = _comparable(results[0])
         for result in results:
             other = _comparable(result)
@@ -232,10 +238,13 @@ class Gathering:
         study = self.study
         steps = {step.name: step for step in analysis.group} if analysis else {}
         if analysis is None or study.defaults is not None:
+            # The steps that the participant level recorded apply, unless an option has changed them
+            # since.
             for name, record in result.metadata["Steps"].items():
                 if name not in steps or steps[name] in self._default_steps(result):
                     step = load_kind(STEPS, record)
                     steps[name] = step.with_paths(lambda path: located(path, study.output_path))
+        # Added steps follow the procedure of the plain test, whose name is empty.
         shared = steps[""].procedure() if "" in steps else {}
         is_main = result.image and result.metadata["Name"] == result.metadata["SourceName"]
         for step in study.group.steps:
@@ -250,9 +259,9 @@ class Gathering:
     def _with_joint_test(self, gathered: list[Gathered]) -> list[Gathered]:
         """The first target's analysis gains a test that covers the other targets' too."""
         mains = defaultdict(list)
-        for own in gathered:
-            if own.first.metadata["Title"] == own.first.metadata["Target"]:
-                mains[own.key].append(own)
+        for analysis in gathered:
+            if analysis.first.metadata["Title"] == analysis.first.metadata["Target"]:
+                mains[analysis.key].append(analysis)
         for first, *others in mains.values():
             if others:
                 names = [other.first.metadata["Name"] for other in others]
@@ -273,6 +282,7 @@ class Gathering:
                 table = result.frame()
                 label = result.entities["sub"]
                 rows = table[matching(table, {table.columns[0]: level})].dropna(subset="hit_rate")
+                # Over all trials at that level, whatever their category.
                 rate = np.average(numbers(rows, "hit_rate"), weights=rows["n_trials"])
                 if not float(limits[0]) <= rate <= float(limits[1]):
                     excluded.add(label)
@@ -280,7 +290,7 @@ class Gathering:
                         f"the hit rate at '{level}' is {rate:.2f}, outside {limits[0]} to "
                         f"{limits[1]}"
                     )
-                    self.warnings[f"sub-{label} is left out: {text}."] = None
+                    self._warn(f"sub-{label} is left out: {text}.")
         return excluded
 
 

@@ -49,6 +49,7 @@ def load(cls: type, record: Any, place: Place = (), **ready: Any) -> Any:
     declared = {field.name: field for field in fields(cls)}
     values = dict(ready)
     for key, value in _as_table(record, place).items():
+        # Keys may be spelled as flags are.
         name = key.replace("-", "_")
         if name in ready or (key == "kind" and hasattr(cls, "kind")):
             continue
@@ -75,6 +76,7 @@ def _load_value(hint: Any, value: Any, place: Place) -> Any:
 
     if hint is Estimator and isinstance(value, str):
         value = {"name": value}
+    # A field that holds another part, perhaps optionally, is loaded in the same way.
     for option in (hint, *get_args(hint)):
         if isinstance(option, type) and is_dataclass(option):
             return load(option, value, place)

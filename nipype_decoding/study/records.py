@@ -72,6 +72,7 @@ def analysis_metadata(
     study: Study, analysis: Analysis, namer: Analysis, found: Found, more_files: Iterable[FilePath]
 ) -> dict[str, Any]:
     """For an analysis's results. The group level needs nothing else to go on."""
+    # Paths relative to the output folder survive a move of the whole study.
     movable = analysis.with_paths(lambda path: os.path.relpath(path, study.output_path))
     metadata = source_metadata(study, namer, found) | {
         "Name": analysis.name,

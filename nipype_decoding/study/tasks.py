@@ -88,7 +88,7 @@ def plan_group(study: Study) -> GroupPlan:
     """Find and check the participants' results. This writes nothing."""
     gathering = Gathering(study)
     gathered = gathering.gather()
-    tasks = [_task(study, own, gathered, list(gathering.warnings)) for own in gathered]
+    tasks = [_task(study, analysis, gathered, list(gathering.warnings)) for analysis in gathered]
     return _checked(study, tasks, list(_shown(gathering, gathered)))
 
 
@@ -103,25 +103,29 @@ def _checked(study: Study, tasks: list[GroupTask], shown: list[Result]) -> Group
 
 
 def _task(
-    study: Study, own: Gathered, everything: list[Gathered], warnings: list[str]
+    study: Study, gathered: Gathered, everything: list[Gathered], warnings: list[str]
 ) -> GroupTask:
-    first = own.first
-    metadata = own.first.metadata
-    others = {other.first.metadata["Name"]: other for other in everything if other.key == own.key}
-    steps = [step for step in own.steps if set(step.related()) <= set(others)]
+    first = gathered.first
+    metadata = gathered.first.metadata
+    others = {
+        other.first.metadata["Name"]: other for other in everything if other.key == gathered.key
+    }
+
+    # A step that compares with an absent analysis is dropped.
+    steps = [step for step in gathered.steps if set(step.related()) <= set(others)]
     related = {name: others[name] for step in steps for name in step.related()}
-    template, warps = _warps(study, [own, *related.values()])
+    template, warps = _warps(study, [gathered, *related.values()])
     entities = {
         "task": first.entities.get("task"),
         "space": template or first.entities.get("space"),
     }
-    participants_file = _participants_file(study, steps, list(own.results))
+    participants_file = _participants_file(study, steps, list(gathered.results))
 
     shared = {key: metadata[key] for key in ("Name", "Title", "Target", "SourceName", "Methods")}
-    shared |= {"Participants": list(own.results), "Warnings": [*warnings, *own.warnings]}
+    shared |= {"Participants": list(gathered.results), "Warnings": [*warnings, *gathered.warnings]}
     shared["ParticipantWarnings"] = {
         label: results[0].metadata["Warnings"]
-        for label, results in own.results.items()
+        for label, results in gathered.results.items()
         if results[0].metadata.get("Warnings")
     }
     if template:
@@ -129,7 +133,7 @@ def _task(
         shared = merge_metadata(shared, {"Methods": {"Group": [warped]}})
     parts = []
     for step in steps:
-        read = [own, *(related[name] for name in step.related())]
+        read = [gathered, *(related[name] for name in step.related())]
         files = [
             result.path
             for analysis in read
@@ -145,10 +149,10 @@ def _task(
     return GroupTask(
         name=metadata["Name"],
         entities=_entities(study, entities),
-        files=_files(own),
+        files=_files(gathered),
         steps=steps,
         parts=parts,
-        memory_gb=_memory_gb(first.patterns().values.size, len(own.results), steps),
+        memory_gb=_memory_gb(first.patterns().values.size, len(gathered.results), steps),
         related={name: _files(other) for name, other in related.items()},
         warps=warps,
         participants_file=participants_file,
@@ -156,7 +160,10 @@ def _task(
 
 
 def _files(gathered: Gathered) -> Files:
-    return {label: [str(result.path) for result in own] for label, own in gathered.results.items()}
+    return {
+        label: [str(result.path) for result in results]
+        for label, results in gathered.results.items()
+    }
 
 
 def _entities(study: Study, names: dict[str, Any]) -> Entities:
@@ -224,6 +231,8 @@ def _warps(study: Study, analyses: list[Gathered]) -> tuple[str | None, dict[str
     folders = {label: roots_of(first, study)["preprocessed"] / f"sub-{label}" for label in labels}
     template = choose_template(folders[labels[0]], study.group.template)
     reference = find_reference(folders[labels[0]], template)
+
+    # The group's grid gets the data's voxel size, not the template's finer one.
     voxel_mm = round(float(nib.affines.voxel_sizes(grid.affine).mean()), 1)
     return template, {
         label: Warp(find_transform(folder, "T1w", template), reference, voxel_mm)
@@ -235,7 +244,9 @@ def _shown(gathering: Gathering, gathered: list[Gathered]) -> Iterator[Result]:
     def key(result: Result, name: str) -> tuple:
         return result.entities.get("task"), result.metadata.get("Space"), result.metadata.get(name)
 
-    analyzed = {key(own.first, name) for own in gathered for name in ("Name", "SourceName")}
+    analyzed = {
+        key(analysis.first, name) for analysis in gathered for name in ("Name", "SourceName")
+    }
     for result in gathering.found:
         kind = result.entities.get("stat", result.entities["suffix"])
         owner = result.entities["sub"]
@@ -281,6 +292,7 @@ def plan_maps(study: Study, options: MapsOptions) -> GroupPlan:
         if options.paired and len(options.maps) != len(options.versus):
             raise InputError("--paired needs as many --versus as --maps, in the same order.")
         if options.paired:
+            # Pairs are matched by their order, whatever their paths say.
             related["versus"] = dict(zip(files, related["versus"].values(), strict=True))
         steps.append(
             Versus("versus", paired=options.paired, tag="", question="difference", **procedure)

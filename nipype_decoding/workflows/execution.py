@@ -54,6 +54,7 @@ class StudyWorkflow(Workflow):
             "poll_sleep_duration": 0.05,
         }
         folders = dict.fromkeys([study.output_path.resolve(), work_dir.resolve()])
+        # Sorted, so that two commands never each hold a lock that the other waits for.
         self._locks = sorted(folder / ".locks" / part.owner for folder in folders for part in parts)
         self.add_nodes([part.workflow for part in parts])
 
@@ -119,6 +120,7 @@ def _interruptible(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
         if report:
             report(node, status)
 
+    # Python lets only the main thread handle signals.
     in_main = threading.current_thread() is threading.main_thread()
     previous = {number: signal.signal(number, interrupt) for number in _STOPPING if in_main}
     try:
@@ -168,6 +170,7 @@ class SurvivingMultiProc(MultiProcPlugin):
 
     def _submit_job(self, node: Any, updatehash: bool = False) -> int:
         self._taskid += 1
+        # An idle worker may have died meanwhile. It is then discarded, and the next one tried.
         while True:
             context = multiprocessing.get_context(self.plugin_args.get("mp_context"))
             pool = (
@@ -206,9 +209,8 @@ class SurvivingMultiProc(MultiProcPlugin):
         self._idle.append(self._busy.pop(taskid)[0])
 
     def _report_crash(self, node: Any, result: dict[str, Any] | None = None) -> Any:
-        if (
-            result and result["result"] is None
-        ):  # Nipype would look for a result that was never saved.
+        # Nipype would look for a result that was never saved.
+        if result and result["result"] is None:
             folder = Path(node.config["execution"]["crashdump_dir"])
             folder.mkdir(parents=True, exist_ok=True)
             path = folder / f"crash-{node.fullname}.txt"

@@ -47,6 +47,7 @@ def reporting_rejections() -> Iterator[None]:
         script, messages, rejected = (Path(folder, name) for name in ("strict", "said", "rejected"))
         paths = {"messages": shlex.quote(str(messages)), "rejected": shlex.quote(str(rejected))}
         script.write_text(_STRICT.format(**paths))
+        # Nipype starts bash itself, so this variable is the only way to set its options.
         os.environ["BASH_ENV"] = str(script)
         try:
             yield

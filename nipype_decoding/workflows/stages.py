@@ -199,6 +199,7 @@ def add_analyses(
             memory_gb=needed_gb,
             name=node_name(analysis.name, analysis.part, "wf"),
         )
+        # The patterns' outputs are lists with one item per source.
         position = namers.index(namer)
         for source, port in (("patterns_files", "patterns_file"), ("source_files", "source_files")):
             workflow.connect(
@@ -247,6 +248,10 @@ def init_participant_wf(
         patterns_wf, ("outputnode.patterns_files", present), outputnode, "patterns_files"
     )
     for port in ("result_file", "samples_file"):
-        merged = gather(workflow, f"{port}s", [(own, f"outputnode.{port}") for own in analysis_wfs])
+        merged = gather(
+            workflow,
+            f"{port}s",
+            [(analysis_wf, f"outputnode.{port}") for analysis_wf in analysis_wfs],
+        )
         workflow.connect(merged, "out", outputnode, f"{port}s")
     return workflow

@@ -83,6 +83,7 @@ def participant_parts(study: Study) -> Iterator[Owned | InputError]:
     if not study.analyses:
         raise InputError("The study has no analysis.")
     everyone = study.analyses[0].source.participants(study.dataset)
+    # A group too small for its test is better known before hours of work.
     for step in study.analyses[0].group[:1] if len(everyone) > 1 else ():
         for caution in study.group.applied_to(step).cautions(len(everyone)):
             logger.warning("%s", caution)
@@ -137,6 +138,7 @@ def _batch_wf(study: Study, batch: CheckedBatch) -> Workflow:
     workflow.connect(patterns_wf, "outputnode.source_files", saves[0], "in_files")
     helpers: dict[str, Node] = {}
     for checked, analysis_wf in zip(batch.analyses, analysis_wfs, strict=True):
+        # The check has run and warned already, so the node need not repeat it.
         analysis_wf.get_node("analyze").inputs.is_checked = True
         for port, source in _own_regions(batch, checked, helpers).items():
             workflow.connect(*source, analysis_wf, f"inputnode.{port}")

@@ -93,3 +93,11 @@ def test_permutations_of_ridge_equal_scikit_learns(repeats):
         for model in (Estimator("ridge", penalty=5), Ridge(5))
     )
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_lda_takes_folds_of_unequal_size_that_each_rescale_the_features():
+    rng = np.random.default_rng(0)
+    table = design(4, "ab", repeats=10).iloc[3:]
+    values = rng.standard_normal((len(table), 40)) + (table[["label"]] == "a").to_numpy()
+    patterns = Patterns(values * rng.lognormal(0, 1, 40), table)
+    assert decode(patterns, "label", estimator="lda").values.item() > 0.95

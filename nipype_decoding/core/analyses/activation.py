@@ -20,6 +20,7 @@ def average_over(maps: Patterns, over: Neighborhoods) -> Patterns:
     layout = over.locate(maps.space, usable)
 
     def measure(block: Block) -> np.ndarray:
+        # The lists lie end to end, so one call sums each of them.
         sums = np.add.reduceat(values[:, block.features], block.starts[:-1], axis=1)
         return sums / np.diff(block.starts)
 
@@ -47,6 +48,7 @@ def contrast_means(effects: Patterns, target: str, sets: list[str]) -> Patterns:
 
 def preferences(patterns: Patterns, target: str) -> Patterns:
     """The class that each voxel responds to most, numbered from 1: in all, odd and even runs."""
+    # Units count from 0, and the first run is an odd one.
     is_odd = held_out_units(patterns.samples, patterns.roles) % 2 == 0
     codes, classes = pd.factorize(column(patterns.samples, target), sort=True)
     halves = {"all": np.ones(len(patterns), bool), "odd": is_odd, "even": ~is_odd}
@@ -64,6 +66,7 @@ def region_map(patterns: Patterns, over: Neighborhoods) -> Patterns:
     regions = place(patterns, over)[1].space
     assert isinstance(regions, Features) and regions.grid
     numbers = np.zeros(len(regions.grid))
+    # Largest first, so that smaller regions are painted over it.
     for region in np.argsort([-len(members) for members in regions.members], kind="stable"):
         numbers[regions.members[region]] = region + 1
     legend = "; ".join(f"{number}: {name}" for number, name in enumerate(regions.names, start=1))

@@ -28,6 +28,7 @@ def _counts(
     for rows in group_rows(events, by):
         counts = pd.crosstab(presented.to_numpy()[rows], chosen.to_numpy()[rows])
         labels = {name: column(events, name).iloc[rows[0]] for name in by}
+        # Square, also where a class was never shown or never chosen in this set.
         counts = counts.reindex(index=classes, columns=classes, fill_value=0)
         sets.append((labels, counts, len(rows) - counts.to_numpy().sum()))
     return sets
@@ -60,16 +61,24 @@ def summarize_choices(
         shown = counts.sum(axis="columns")
         chosen = counts.sum(axis="index")
         others = shown.sum() - shown
-        rates = [(hits / shown, shown), ((chosen - hits) / others, others)]
-        z_hits, z_alarms = (special.ndtri(rate.clip(0.5 / n, 1 - 0.5 / n)) for rate, n in rates)
-        table = {"class": counts.index, "n_trials": shown, "hit_rate": rates[0][0]}
-        table |= {"false_alarm_rate": rates[1][0], "d_prime": z_hits - z_alarms}
-        table |= {
+        hit_rates = hits / shown
+        alarm_rates = (chosen - hits) / others
+        table = {
+            "class": counts.index,
+            "n_trials": shown,
+            "hit_rate": hit_rates,
+            "false_alarm_rate": alarm_rates,
+            "d_prime": _z_score(hit_rates, shown) - _z_score(alarm_rates, others),
             "choice_share": chosen / shown.sum(),
             "missed_share": n_missed / (n_missed + shown.sum()),
         }
         tables.append(pd.DataFrame(labels | table))
     return pd.concat(tables, ignore_index=True)
+
+
+def _z_score(rates: pd.Series, n_trials: pd.Series) -> pd.Series:
+    # A rate of 0 or 1 would have an infinite z.
+    return special.ndtri(rates.clip(0.5 / n_trials, 1 - 0.5 / n_trials))
 
 
 def confusion_matrices(
@@ -118,12 +127,12 @@ def compare_classes(trials: pd.DataFrame, target: str, by: Sequence[str] = ()) -
     """
     rows = []
     for members in group_rows(trials, by):
-        own = trials.iloc[members]
+        in_set = trials.iloc[members]
         for measure, test in (("response_time", _anova), ("error", _chi_squared)):
-            known = own.dropna(subset=measure) if measure in own else own[:0]
+            known = in_set.dropna(subset=measure) if measure in in_set else in_set[:0]
             if known[target].nunique() > 1:
                 groups = known[measure].astype(float).groupby(known[target])
-                labels = {name: own[name].iloc[0] for name in by}
+                labels = {name: in_set[name].iloc[0] for name in by}
                 p = test(groups)
                 rows += [
                     labels | {"measure": measure, "class": name, "mean": mean, "p": p}
@@ -135,13 +144,14 @@ def compare_classes(trials: pd.DataFrame, target: str, by: Sequence[str] = ()) -
 def _sums_of_squares(groups: pd.api.typing.SeriesGroupBy) -> tuple[float, float, int]:
     """Between and within the groups, and the number of values."""
     fitted = groups.transform("mean")
-    values = groups.transform(lambda each: each)
+    values = groups.transform(lambda group: group)
     return ((fitted - values.mean()) ** 2).sum(), ((values - fitted) ** 2).sum(), len(values)
 
 
 def _anova(groups: pd.api.typing.SeriesGroupBy) -> float:
-    (between, within, n) = _sums_of_squares(groups)
+    between, within, n = _sums_of_squares(groups)
     k = groups.ngroups
+    # Without spread in the groups F is undefined. Any difference is then certain.
     if within < 1e-18:
         return float(between < 1e-18 or n == k)
     return special.fdtrc(k - 1, n - k, between / (k - 1) / (within / (n - k)))
@@ -149,6 +159,7 @@ def _anova(groups: pd.api.typing.SeriesGroupBy) -> float:
 
 def _chi_squared(groups: pd.api.typing.SeriesGroupBy) -> float:
     between, within, n = _sums_of_squares(groups)
+    # For values of 0 and 1, Pearson's statistic is n times the share of variance between groups.
     return special.chdtrc(groups.ngroups - 1, n * between / (between + within)) if between else 1.0
 
 
@@ -156,6 +167,8 @@ def exemplar_response_times(responses: pd.DataFrame) -> pd.Series:
     """Each ``exemplar``'s median ``response_time``, z-scored within ``participant`` where given."""
     times = responses["response_time"]
     if "participant" in responses:
-        own = times.groupby(responses["participant"])
-        times = (times - own.transform("mean")) / own.transform("std").replace(0, np.nan)
+        by_person = times.groupby(responses["participant"])
+        times = (times - by_person.transform("mean")) / by_person.transform("std").replace(
+            0, np.nan
+        )
     return times.groupby(responses["exemplar"]).median().dropna()

@@ -30,6 +30,8 @@ def _matched(patterns: Patterns, target: str, confound: str) -> Patterns:
 
     samples = patterns.samples
     values = numbers(samples, confound).to_numpy()
+
+    # The largest gap that still counts as a match.
     caliper = _CALIPER_SD * values.std()
     labels = level_codes(samples, [target])
     strata = pd.DataFrame(
@@ -44,8 +46,10 @@ def _matched(patterns: Patterns, target: str, confound: str) -> Patterns:
         sets = [anchors]
         for candidates in others:
             gaps = np.abs(values[anchors, None] - values[candidates])
+            # Capping the gaps keeps hopeless pairs from distorting the good ones.
             sets.append(candidates[linear_sum_assignment(np.minimum(gaps, caliper))[1]])
         members = np.array(sets)
+        # An anchor stays only if all its partners are close.
         kept.append(members[:, (np.abs(values[members] - values[anchors]) < caliper).all(axis=0)])
     rows = np.sort(np.concatenate(kept, axis=None))
     if not len(rows):

@@ -125,6 +125,7 @@ def decode(
     partitions = splits.partitions(
         patterns.samples, target, center, continuous, roles=patterns.roles
     )
+    # Matching has dropped its trials already, and leaves nothing to do in the folds.
     regressed = confound if control == "regress" else None
     job = cross_validate(
         patterns, partitions, wanted, over, estimator, whiten=whiten, confound=regressed
@@ -153,6 +154,7 @@ def decode_confound(patterns: Patterns, target: str, confound: str, **options: A
     """
     patterns = prepare_control(patterns, target, confound, "regress")
     values = numbers(patterns.samples, confound).to_numpy()[:, None]
+    # A unit spread gives the penalty the meaning that it has for normalized betas.
     alone = Patterns(values / values.std(), patterns.samples, roles=patterns.roles)
     return decode(alone, target, over=Regions(np.array([1]), [confound]), **options)
 
@@ -229,8 +231,8 @@ def decode_across(
         As in `decode`.
     """
     pairings = cue_splits(patterns.samples, target, cue, as_splits(splits))
-    results = [decode(patterns, target, splits=each, **options) for each in pairings]
-    mean = sum(each.values for each in results) / len(results)
+    results = [decode(patterns, target, splits=result, **options) for result in pairings]
+    mean = sum(result.values for result in results) / len(results)
     return Patterns(mean, without_cues(results[0].samples, cue), results[0].space)
 
 

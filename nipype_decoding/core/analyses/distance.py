@@ -95,6 +95,8 @@ def distance_to_bound(
     held_out = prepare(samples, target, response_time, splits, center, roles)
     measured = [_in_sample(partition) for partition in held_out] if in_sample else held_out
     times = numbers(samples, response_time).to_numpy()
+
+    # Single trials of one person, as against patterns of exemplars.
     are_trials = center and bool(roles.scans) and not (roles.exemplar or exemplar)
     items = _items(samples, roles, times, exemplar, are_trials)
 
@@ -110,6 +112,7 @@ def distance_to_bound(
     if with_distances:
         wanted.append(partial(_distance, samples, roles, exemplar, times))
     if in_sample or are_trials:
+        # Accuracy comes from other fits than the distances here, and so takes a job of its own.
         jobs = [fitting(held_out, [accuracy], False), fitting(measured, wanted, True)]
     else:
         jobs = [fitting(held_out, [accuracy, *wanted], False)]
@@ -117,6 +120,7 @@ def distance_to_bound(
     if not n_permutations:
         return Patterns.stack(parts)
 
+    # Two null distributions: permuted labels for accuracy, and permuted times for the correlation.
     shuffled = _shuffled(items, held_out, n_permutations, seed)
     running: dict[str, Any] = {
         "n_null_maps": n_null_maps,
@@ -163,6 +167,7 @@ def _items(
     if by_scan:  # People speed up from run to run, and distances are centered within runs.
         scans = roles.scan_codes(samples)
         times = times - pd.Series(times).groupby(scans).transform("mean").to_numpy()
+    # Where the role only names the folds, the rows are exemplars already.
     if not exemplar and roles.exemplar and roles.exemplar != roles.fold:
         exemplar = roles.exemplar
     if not exemplar:
@@ -221,6 +226,7 @@ class _Cell(NamedTuple):
         """Items x neighborhoods: the ranks of their distances, centered and of length 1."""
         positions = self.tests
         if self.averaging is not None:
+            # An exemplar's distance is the mean over its samples.
             decisions = (self.averaging @ decisions[:, self.tests, 0])[:, :, None]
             positions = np.arange(len(self.items))
         ranks = count_below(np.ascontiguousarray(decisions), 0, positions, positions)
@@ -256,6 +262,7 @@ def _labels(partition: Partition, cells: list[_Cell], repeats: Any) -> pd.DataFr
 def _rho(items: _Items, times: np.ndarray, partition: Partition, numbered: bool = False) -> Measure:
     """Spearman's correlation with each row of `times`, which is versions x items."""
     cells = _cells(partition, items)
+    # With both sets of ranks centered and of length 1, their product is the correlation.
     weights = [_time_ranks(times[:, cell.items]) for cell in cells]
     maps = _labels(partition, cells, len(times)).assign(statistic="rho")
     if numbered:
@@ -302,6 +309,7 @@ def _distance(
     }
     known |= {"class": partition.classes[labels], "response_time": times[rows]}
     maps = raw.maps.drop(columns=["negative", "positive"]).assign(statistic="distance", **known)
+    # Distances count as positive on the correct side of the boundary.
     signs = (2 * labels - 1)[:, None]
     return Measure(maps, lambda outcome: signs * raw.compute(outcome), needs_decisions=True)
 
@@ -316,5 +324,6 @@ def _shuffled(items: _Items, partitions: list[Partition], count: int, seed: int)
         for cell in group_rows(tests, ["fold", "map", "label"]):
             members = pd.unique(item_of_test[cell])
             timed = members[np.isfinite(items.times[members])]
+            # Row 0 keeps the true times.
             shuffled[1:, timed] = rng.permuted(np.tile(items.times[timed], (count - 1, 1)), axis=1)
     return shuffled

@@ -44,11 +44,13 @@ def distinctness(partition: Partition) -> Measure:
     def compute(outcome: Outcome) -> np.ndarray:
         totals = np.zeros((len(partition.maps), len(outcome.views[0])))
         for position, data in enumerate(outcome.views):
+            # One view of the data serves all folds, unless each has its own.
             served = range(len(all_weights)) if len(outcome.views) == 1 else [position]
             first = 0
             for grams in data.grams():
                 for group in served:
                     weights = all_weights[group]
+                    # Each test pattern's product with each class's training mean.
                     products = grams[:, weights.test].reshape(-1, grams.shape[2]) @ weights.means
                     summed = weights.contrasts @ products.reshape(len(grams), -1).T
                     totals[:, first : first + len(grams)] += summed / outcome.variances[group]
@@ -64,6 +66,8 @@ def _weights(group: FoldGroup, partition: Partition) -> _Weights:
     test = group.folds[0].test
     n_classes = len(partition.classes)
     labels = np.array([fold.labels for fold in group.folds], int)
+
+    # Folds x rows x classes.
     in_class = labels[:, :, None] == np.arange(n_classes)
     means = np.zeros(in_class.shape)
     means[:, train] = in_class[:, train] / in_class[:, train].sum(axis=1, keepdims=True)
@@ -78,8 +82,11 @@ def _weights(group: FoldGroup, partition: Partition) -> _Weights:
     present = counts > 0
     n_present = present.sum(axis=1)
     contrasts = n_present[cells, None] * in_class[:, test] - present[cells]
+
+    # Dividing by the class's count makes the sum over its tests a mean.
     contrasts = contrasts / (counts[cells] * in_class[:, test]).sum(axis=2, keepdims=True)
 
+    # Each entry counts toward one map, so the matrix is sparse.
     entries = contrasts.swapaxes(0, 1).ravel()
     map_of_entry = np.repeat(maps.T.ravel(), n_classes)
     shape = (len(partition.maps), len(entries))

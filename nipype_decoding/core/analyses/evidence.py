@@ -68,6 +68,7 @@ def trial_evidence(
     job = cross_validate(patterns, partitions, [_outputs], over, estimator, whiten=whiten)
     found = job.run(num_threads)
     assert isinstance(found.space, Features)
+    # The partitions' maps lie one below the other.
     ends = np.cumsum([len(_outputs(partition).maps) for partition in partitions])
     tables = [
         _tidy(values, partition, patterns.samples, found.space.names)
@@ -102,24 +103,34 @@ def _tidy(
     values: np.ndarray, partition: Partition, samples: pd.DataFrame, regions: tuple[str, ...]
 ) -> pd.DataFrame:
     tests = held_out_samples(partition)
+    # Empty regions get no rows. The others get one per test.
     is_filled = np.isfinite(values).any(axis=0)
     outputs = values[:, is_filled].T.reshape(is_filled.sum() * len(tests), -1)
     repeated = np.tile(np.arange(len(tests)), is_filled.sum())
     tests = tests.iloc[repeated].reset_index(drop=True)
-    own: dict[str, Any] = {"region": np.repeat(np.array(regions)[is_filled], len(partition.tests))}
+    results: dict[str, Any] = {
+        "region": np.repeat(np.array(regions)[is_filled], len(partition.tests))
+    }
     sides = partition.maps.filter(regex="^(train_|pair$)").iloc[tests["map"]]
-    own |= {name: sides[name].to_numpy() for name in sides}
-    own["held_out"] = tests["fold"] + 1
+    results |= {name: sides[name].to_numpy() for name in sides}
+    results["held_out"] = tests["fold"] + 1
     if partition.continuous:
-        own["predicted"] = outputs[:, 0]
+        results["predicted"] = outputs[:, 0]
     else:
-        own["predicted"] = partition.classes[outputs[:, 0].astype(int)]
+        results["predicted"] = partition.classes[outputs[:, 0].astype(int)]
         labels = tests["label"].to_numpy()
-        own["evidence"] = np.where(labels >= 0, outputs[np.arange(len(labels)), 1 + labels], np.nan)
-        own |= {f"evidence_{name}": outputs[:, 1 + i] for i, name in enumerate(partition.classes)}
+        # Evidence is that for the sample's own class, if it has one.
+        results["evidence"] = np.where(
+            labels >= 0, outputs[np.arange(len(labels)), 1 + labels], np.nan
+        )
+        results |= {
+            f"evidence_{name}": outputs[:, 1 + i] for i, name in enumerate(partition.classes)
+        }
     users = samples.iloc[partition.rows[partition.tests[repeated]]].reset_index(drop=True)
-    users = users.rename(columns=lambda name: free_name(name, own))
-    table = pd.DataFrame(own)
+
+    # The user's columns give way where a name is taken.
+    users = users.rename(columns=lambda name: free_name(name, results))
+    table = pd.DataFrame(results)
     return pd.concat([table[["region"]], users, table.drop(columns="region")], axis="columns")
 
 
@@ -136,6 +147,7 @@ def fold_accuracies(evidence: pd.DataFrame, target: str, sets: list[str]) -> pd.
     keys.append(scored["held_out"])
     classes = scored[users_column(target)]
     hits = (scored["predicted"] == classes).rename("accuracy")
+    # First each class's recall, and then their mean.
     recalls = hits.groupby([*keys, classes], sort=False).mean()
     return recalls.groupby(level=list(range(len(keys))), sort=False).mean().reset_index()
 
@@ -176,6 +188,8 @@ def connectivity(
     partitions = as_splits(splits).partitions(
         patterns.samples, target, center, roles=patterns.roles
     )
+
+    # A first pass gives the seeds' evidence, and a second one correlates every place with it.
     at_seeds = cross_validate(patterns, partitions, [_fluctuation], seeds, estimator, whiten=whiten)
     found = at_seeds.run(num_threads)
     assert isinstance(found.space, Features)
@@ -200,6 +214,7 @@ def connectivity(
     job = cross_validate(patterns, partitions, [correlate], over, estimator, whiten=whiten)
     result = job.run(num_threads)
     if isinstance(result.space, Features):
+        # A seed's correlation with itself is no finding.
         result.values[result.samples[["seed"]].to_numpy() == np.array(result.space.names)] = np.nan
     return result
 

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from nipype_decoding.core import whitening
+from nipype_decoding.core.analyses.amplitude import less_run_means
 from nipype_decoding.core.analyses.confounds import regression_weights
 from nipype_decoding.core.analyses.measures import Measure, Outcome
 from nipype_decoding.core.engine import Job, place
 from nipype_decoding.core.estimators.base import Fitter, fold_groups, rows_of
 from nipype_decoding.core.estimators.choice import make_fitter
 from nipype_decoding.core.grams import BlockData
-from nipype_decoding.core.kernels.gram import Tiles, tile
+from nipype_decoding.core.kernels.gram import tile
 from nipype_decoding.core.kernels.lanes import WIDTH
 from nipype_decoding.core.memory import require_fitting_memory
 from nipype_decoding.core.neighborhoods import Block, Neighborhoods
@@ -64,6 +65,7 @@ def cross_validate(
     if whiten and patterns.noise is not None:
         noise = whitening.Noise(patterns.noise, layout.usable)
 
+    # Each set of rows gets its fitter, and its numbers in the layout that the kernels read.
     measures = [[make(partition) for partition in partitions] for make in wanted]
     sets = []
     rows = []
@@ -77,6 +79,7 @@ def cross_validate(
             fitted.regress_out(rows_of(regressor, partition)[:, 0])
         if without_amplitude:
             plain = pd.DataFrame(rows_of(values, replace(partition, groups=None)))
+            # The runs' mean patterns ride along as further rows, so they are whitened alike.
             data = np.vstack([data, plain.groupby(partition.scans).mean()])
         sets.append(fitted)
         rows.append(noise.prepare(data.reshape(len(data) * n_lags, -1)) if noise else tile(data))
@@ -84,7 +87,7 @@ def cross_validate(
 
     def measure(block: Block) -> np.ndarray:
         outcomes = [
-            fitted.outcome(_less_run_means(data, partition) if without_amplitude else data)
+            fitted.outcome(less_run_means(data, partition) if without_amplitude else data)
             for fitted, data, partition in zip(sets, read(block), partitions, strict=True)
         ]
         count = len(block.starts) - 1
@@ -96,6 +99,8 @@ def cross_validate(
         return np.vstack(parts)
 
     maps = pd.concat([scorer.maps for group in measures for scorer in group], ignore_index=True)
+
+    # The slowest fitter sets the size of a block, unless the results would fill the memory.
     block_size = min(_MOST_VALUES_PER_BLOCK // len(maps), *(fitted.block_size for fitted in sets))
     if noise:  # A smaller block would repeat the products of voxels, which cost more than a fit.
         return Job(
@@ -109,6 +114,7 @@ def _plain(
     all_tiles: list[Any], n_features: int, n_lags: int
 ) -> Callable[[Block], list[BlockData]]:
     def read(block: Block) -> list[BlockData]:
+        # A spatiotemporal pattern takes its voxels once from each lag.
         block = block.repeated(n_lags, n_features) if n_lags > 1 else block
         return [BlockData(tiles, block) for tiles in all_tiles]
 
@@ -119,6 +125,7 @@ def _whitened(
     noise: whitening.Noise, rows: list[Any], sets: list[_Set], n_lags: int
 ) -> Callable[[Block], list[BlockData]]:
     """One whitening of a neighborhood serves all sets, folds and permutations."""
+    # The sets' rows are whitened side by side, and split again afterward.
     ends = np.cumsum([part.shape[1] for part in rows])
     prepared = np.hstack(rows)
     symmetric = any(fitted.needs_features for fitted in sets)
@@ -132,32 +139,6 @@ def _whitened(
     return read
 
 
-def _less_run_means(data: BlockData, partition: Partition) -> BlockData:
-    """The rows, less their share of their run's mean. Those means follow the rows in `data`.
-
-    The share is measured along the other runs' mean. A plain projection on one noisy mean would
-    leave the same remainder in training and test rows, and so a bias.
-    """
-    gathered = np.hstack(list(data.patterns()))
-    rows, means = np.split(gathered, [len(partition.rows)])
-    runs = pd.factorize(partition.scans, sort=True)[0]
-    others = means.sum(axis=0) - means
-
-    def products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(first * second, data.block.starts[:-1], axis=1)
-
-    # Where runs hardly agree there is no common response, and the quotient would only add noise.
-    least = 0.5 * np.sqrt(products(means, means) * products(others, others)) + 1e-300
-    shares = products(rows, others[runs]) / np.maximum(products(means, others), least)[runs]
-    rows = rows - np.repeat(shares, data.sizes, axis=1) * means[runs]
-    # Little is left along the common response, and a classifier would magnify that little.
-    common = means.mean(axis=0, keepdims=True)
-    shares = products(rows, common) / products(common, common).clip(1e-300)
-    rows = rows - np.repeat(shares, data.sizes, axis=1) * common
-    tiles: Tiles = tile(np.where(np.repeat(data.sizes > 1, data.sizes), rows, 0))
-    return BlockData(tiles, data.block.renumbered())
-
-
 class _Set:
     """One partition, with what fits it."""
 
@@ -168,6 +149,8 @@ class _Set:
         self._measures = measures
         self._make_fitter = lambda part: make_fitter(part, estimator, distances)
         self._needs_decisions = any(measure.needs_decisions for measure in measures)
+
+        # Distinctness alone needs no classifier.
         needs_fits = not all(measure.reads_patterns for measure in measures)
         self._fitters: list[Fitter] = [self._make_fitter(partition)] if needs_fits else []
         self._groups = fold_groups(partition)
@@ -204,6 +187,8 @@ class _Set:
         """What the measures are computed from."""
         views = [data]
         if self._differs_by_fold:
+            # Scaling and regression come from each fold's training rows, so each fold sees other
+            # data.
             views = list(map(data.adjusted, self._factors, self._regressions, strict=True))
         fits = [
             fitter.held_out(view, self._needs_decisions)
@@ -213,6 +198,8 @@ class _Set:
             return Outcome(np.empty(0), np.empty(0), views, self._variances)
         if len(fits) == 1:
             return Outcome(*fits[0], views, self._variances)
+
+        # The groups' results go back into the order of the partition's tests.
         order = np.argsort(np.concatenate([group.tests for group in self._groups]))
         predicted = np.concatenate([fit[0] for fit in fits], axis=1).take(order, axis=1)
         decisions = np.concatenate([fit[1] for fit in fits], axis=1)

@@ -82,6 +82,8 @@ def generalize(
     times = pd.DataFrame(
         result_labels({name: first_trial[name] for name in time_columns}, patterns.roles)
     )
+
+    # Every training time with every test time.
     pairs = times.add_prefix("train_").merge(times.add_prefix("test_"), how="cross")
     results = []
     for partition in partitions:
@@ -93,6 +95,7 @@ def generalize(
             series = values if len(features) == values.shape[1] else values[:, features]
             if noise:
                 series = noise.decorrelated(series / noise.spreads[features], features)
+            # A trial's times are centered as one long pattern, and then parted again.
             data = rows_of(series.take(rows, axis=0).reshape(len(rows), -1), partition)
             job = _Generalization(data.reshape(len(data), len(times), -1), partition, estimator)
             if not noise:
@@ -131,6 +134,8 @@ class _Generalization:
         n_times = self._data.shape[1]
         scorers = {make: make(partition) for make in wanted if make is not distinctness}
         n_pairs = 1 if partition.continuous else len(partition.classes) ** 2 // 2
+
+        # Training times are taken a few at a time, so that their decisions fit in memory.
         step = max(1, _VALUES_AT_ONCE // (n_times * len(partition.tests) * n_pairs))
         tested = [self._test_patterns(number, fold) for number, fold in enumerate(partition.folds)]
 
@@ -143,6 +148,7 @@ class _Generalization:
             for make in wanted:
                 if outcome and make in scorers:
                     padded = scorers[make].compute(outcome)
+                    # The test times were padded to whole lanes.
                     padded = padded.reshape(len(padded), times.stop - first, -1)
                     parts.append(padded[:, :, :n_times].reshape(len(padded), -1))
                 else:
@@ -157,6 +163,7 @@ class _Generalization:
         They have the length 1 where they will get the training length.
         """
         n_times = self._data.shape[1]
+        # The last time is repeated to fill the lanes.
         times = np.minimum(np.arange(-(-n_times // WIDTH) * WIDTH), n_times - 1)
         test = self._data[fold.test[:, None], times.reshape(-1, 1, WIDTH)]
         test *= self._factors[number]
@@ -195,9 +202,12 @@ class _Generalization:
         estimator = self._estimator
         test = test.reshape(-1, test.shape[-1])
         is_plain = isinstance(estimator, Estimator) and estimator.is_compiled
+
+        # A closed form fits all training times at once, and applies them in one product.
         if is_plain and estimator.recipe.solve and not estimator.is_tuned:
             targets = partition.targets(fold) if partition.continuous else fold.labels[fold.train]
             weights, offsets = estimator.recipe.solve(train, targets, *estimator.penalties)
+            # Scaling the weights spares scaling all tests anew for each training time.
             weights = weights * lengths[:, None, None]
             if weights.shape[1] == 2:  # One decision value says all.
                 weights = np.diff(weights, axis=1)
@@ -215,6 +225,8 @@ class _Generalization:
 
         if isinstance(estimator, Estimator):
             estimator = estimator.to_sklearn(partition.is_centered)
+
+        # Any other estimator is fitted one time after another.
         adapter = Adapter(replace(partition, folds=[fold]), estimator, distances=False)
         outputs = [
             adapter.apply(adapter.fit(0, patterns), test * length, decisions=True)
@@ -228,6 +240,8 @@ class _Generalization:
         for weights, factors, variance in zip(
             all_weights, self._factors, self._variances, strict=True
         ):
+            # c numbers the classes, t the training times, u the test times, p the features and m
+            # the maps.
             means = np.einsum("nc,ntp->ctp", weights.means, self._data[:, times] * factors**2)
             contrasts = weights.contrasts.toarray().reshape(len(n_pairs), len(weights.test), -1)
             tests = np.tensordot(contrasts, self._data[weights.test], axes=(1, 0))

@@ -27,29 +27,23 @@ def contrast_designs(
     for run in runs:
         design = make_design(run, Model(column), high_pass_s)
         classes = design.samples[column]
-        weights = []
         with concerning(run.source):
             check_estimable(design, np.ones(len(classes), bool))
-            for contrast in contrasts:
-                sides = [[name.strip() for name in side.split("+")] for side in contrast.split(">")]
-                if len(sides) != 2 or not {*sides[0], *sides[1]} <= set(classes):
-                    raise InputError(
-                        f"the contrast '{contrast}' must read A>B, with A and B from "
-                        f"{listing(classes)}."
-                    )
-                weights.append(
-                    (
-                        classes.isin(sides[0]) / len(sides[0])
-                        - classes.isin(sides[1]) / len(sides[1])
-                    )
-                    @ design.weights
-                )
-        designs.append(
-            replace(
-                design, weights=np.array(weights), samples=pd.DataFrame({"contrast": contrasts})
-            )
-        )
+            of_classes = np.array([_class_weights(contrast, classes) for contrast in contrasts])
+        samples = pd.DataFrame({"contrast": contrasts})
+        designs.append(replace(design, weights=of_classes @ design.weights, samples=samples))
     return designs
+
+
+def _class_weights(contrast: str, classes: pd.Series) -> pd.Series:
+    """The mean of the classes on the left, less that of those on the right."""
+    sides = [[name.strip() for name in side.split("+")] for side in contrast.split(">")]
+    if len(sides) != 2 or not {*sides[0], *sides[1]} <= set(classes):
+        raise InputError(
+            f"the contrast '{contrast}' must read A>B, with A and B from {listing(classes)}."
+        )
+    left, right = sides
+    return classes.isin(left) / len(left) - classes.isin(right) / len(right)
 
 
 def localize(
@@ -69,6 +63,7 @@ def strongest_voxels(
     """Mark each contrast's strongest voxels among those that pass. Each is chosen on its own."""
     chosen = np.zeros(t.shape, bool)
     for marks, values in zip(chosen, np.nan_to_num(t), strict=True):
+        # A first level has so many degrees of freedom that t is as good as normal.
         passing = np.flatnonzero(values > -ndtri(threshold_p))
         marks[passing[np.argsort(-values[passing])[:n_voxels]]] = True
     if not chosen.any():

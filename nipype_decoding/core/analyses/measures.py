@@ -55,6 +55,7 @@ def _recall_weights(partition: Partition) -> tuple[np.ndarray, np.ndarray, np.nd
     """Each test's map, label and weight. Weights average within each fold and class, and then over
     the folds that have the class."""
     folds, maps, labels = held_out_samples(partition).to_numpy().T
+    # A cell is one class in one map. Within it, tests are counted per fold.
     cells = maps * len(partition.classes) + labels
     _, first, inverse, counts = np.unique(
         cells * len(folds) + folds, return_index=True, return_inverse=True, return_counts=True
@@ -72,16 +73,18 @@ def _tallied(maps: pd.DataFrame, entries: np.ndarray, weights: np.ndarray) -> Me
 
 def accuracy(partition: Partition) -> Measure:
     """Balanced accuracy: the mean of the classes' recalls."""
-    (maps, labels, weights) = _recall_weights(partition)
+    maps, labels, weights = _recall_weights(partition)
     n_classes = len(partition.classes)
     table = partition.maps.assign(statistic="accuracy", chance=1 / n_classes)
+    # An entry says: if this test is predicted as this class, add its weight to this map.
     return _tallied(table, np.c_[np.arange(len(maps)), labels, maps], weights / n_classes)
 
 
 def confusion(partition: Partition) -> Measure:
     """The share of each ``class`` that is ``predicted`` as each class."""
-    (maps, labels, weights) = _recall_weights(partition)
+    maps, labels, weights = _recall_weights(partition)
     n = len(partition.classes)
+    # Every test has an entry for each class that it might be predicted as.
     tests, predicted = np.divmod(np.arange(len(maps) * n), n)
     cells = pd.MultiIndex.from_product([partition.classes] * 2, names=["class", "predicted"])
     table = partition.maps.assign(statistic="confusion", chance=1 / n)
@@ -96,7 +99,7 @@ def similarity(behavior: pd.DataFrame, partition: Partition) -> Measure:
 
     `behavior` has ``class``, ``predicted``, ``confusion`` and the sets.
     """
-    own = confusion(partition)
+    confusions = confusion(partition)
     theirs = []
     cells = [(str(a), str(b)) for a in partition.classes for b in partition.classes]
     for labels in partition.maps.to_dict("records") or [{}]:
@@ -111,7 +114,7 @@ def similarity(behavior: pd.DataFrame, partition: Partition) -> Measure:
     weights = unit_length(np.array(theirs), axis=1)
 
     def compute(outcome: Outcome) -> np.ndarray:
-        matrices = own.compute(outcome).reshape(*weights.shape, -1)
+        matrices = confusions.compute(outcome).reshape(*weights.shape, -1)
         r = np.einsum("mc,mcl->ml", weights, unit_length(matrices, axis=1))
         return np.arctanh(np.clip(r, -_LARGEST_R, _LARGEST_R))
 
@@ -122,6 +125,7 @@ def unit_length(values: np.ndarray, axis: int) -> np.ndarray:
     """Center and scale, so that a product is a correlation. A constant correlates at 0."""
     centered = values - values.mean(axis, keepdims=True)
     lengths = np.sqrt((centered**2).sum(axis, keepdims=True))
+    # An infinite length turns a constant into zeros.
     rounding = 1e-12 * np.abs(values).max(axis, keepdims=True)
     return centered / np.where(lengths > rounding, lengths, np.inf)
 
@@ -133,7 +137,7 @@ def auc(partition: Partition) -> Measure:
     labels = tests["label"].to_numpy()
     for rows in group_rows(tests, ["fold", "map"]):
         for pair, classes in enumerate(class_pairs(len(partition.classes))):
-            negatives, positives = (rows[labels[rows] == each] for each in classes)
+            negatives, positives = (rows[labels[rows] == label] for label in classes)
             if len(negatives) and len(positives):
                 cells.append((tests["map"].iloc[rows[0]], pair, positives, negatives))
     counts = np.bincount([cell[0] for cell in cells], minlength=len(partition.maps))
@@ -143,6 +147,7 @@ def auc(partition: Partition) -> Measure:
     def compute(outcome: Outcome) -> np.ndarray:
         totals = np.zeros((len(counts), outcome.predicted[:, 0].size))
         for row, pair, positives, negatives in cells:
+            # The AUC is the share of pairs in which the positive sample scores higher.
             below = count_below(outcome.decisions, pair, positives, negatives)
             totals[row] += below.mean(axis=0) / len(negatives)
         return (totals / counts[:, None]).round(14)
@@ -170,8 +175,8 @@ def correlation(partition: Partition) -> Measure:
     def compute(outcome: Outcome) -> np.ndarray:
         values = from_lanes(outcome.predicted)
         totals = np.zeros((len(counts), values.shape[1]))
-        for row, rows, own in zip(owners, cells, weights, strict=True):
-            totals[row] += own @ unit_length(values[rows], 0)
+        for row, rows, true_scores in zip(owners, cells, weights, strict=True):
+            totals[row] += true_scores @ unit_length(values[rows], 0)
         return totals / counts[:, None]
 
     return Measure(partition.maps.assign(statistic="r", chance=0.0), compute)

@@ -103,6 +103,8 @@ def permutation_test(
     wanted = choose_measures([measure] if measure else None, continuous)
     if confound:
         patterns = prepare_control(patterns, target, confound, control)
+
+    # A plan pairs each set's partition with its labelings. Decoding across cues has several.
     plans = []
     for variant in cue_splits(patterns.samples, target, across, splits) if across else [splits]:
         partitions = variant.partitions(
@@ -128,8 +130,10 @@ def permutation_test(
         ]
         return mean_over_cues(jobs, across) if across else jobs[0]
 
+    # Fewer than were asked for, where fewer exist.
     count = min(len(plan[0][1]) for plan in plans)
     size = sum(_count_decisions(partition) for partition, _ in plans[0])
+    # The spread under permutation needs all permutations of a location at once.
     studentize = measure == "distinctness"
     if studentize:
         n_weights = sum(len(p.rows) * len(p.folds) * len(p.classes) for p, _ in plans[0])
@@ -167,6 +171,7 @@ def summarize_null(
     `permuted` gives a slice of them, numbered from 0. `sign` is the direction of an effect, and
     `tag` ends the names of the statistics. To `studentize`, all must come in one step.
     """
+    # Each permutation's highest score anywhere. Their distribution corrects for all tests.
     maxima = np.full(count, -np.inf)
     parts = []
     for first in range(0, count, max(step, 1)):
@@ -180,6 +185,8 @@ def summarize_null(
     labels = scores.samples.drop(columns="permutation").assign(
         statistic=f"p{tag}", n_permutations=count, smallest_p=1 / count
     )
+
+    # The small margin lets a maximum that ties with the score count, despite rounding.
     p_values = np.where(np.isnan(scores.values), np.nan, tail(maxima, scores.values - 1e-10))
     if not n_null_maps:
         return Patterns(p_values, labels, kept.space)
@@ -192,6 +199,7 @@ def _reduced(job: Job, n_kept: int, sign: int, studentize: bool, maxima: np.ndar
     """A job that keeps the first permutations' maps, and raises `maxima` by those of all."""
     numbers = job.maps["permutation"].to_numpy()
     chance = job.maps[["chance"]].to_numpy()
+    # Permutations x maps: the rows of the job's result.
     by_permutation = np.argsort(numbers, kind="stable").reshape(len(set(numbers)), -1)
     lock = Lock()
 
@@ -200,6 +208,7 @@ def _reduced(job: Job, n_kept: int, sign: int, studentize: bool, maxima: np.ndar
         scores = sign * (values - chance)
         if studentize:
             null = scores[by_permutation]
+            # The null's mean is zero, so its root mean square is its spread.
             scores[by_permutation] = null / np.sqrt((null**2).mean(axis=0)).clip(1e-300)
         with lock:
             np.fmax.at(maxima, numbers, np.fmax.reduce(scores, axis=1))
@@ -212,6 +221,7 @@ def _reduced(job: Job, n_kept: int, sign: int, studentize: bool, maxima: np.ndar
 def _relabeled(partition: Partition, labelings: np.ndarray) -> Partition:
     """More folds on the same Gram matrix."""
     n_maps = len(partition.maps)
+    # Each permutation's folds count toward maps of their own.
     folds = [
         fold._replace(labels=labels, maps=fold.maps + number * n_maps)
         for number, labels in enumerate(labelings)
@@ -248,6 +258,7 @@ def _labelings(
         ]
         exchanges[position] = min(alike, key=lambda option: option.n_relabelings)
     counts = {option.n_relabelings for option in exchanges}
+    # Where all relabelings can be tried, the test is exact.
     if len(counts) == 1 and counts.pop() <= wanted:
         drawn = [option.every(np.random.default_rng([seed, 0])) for option in exchanges]
     else:

@@ -36,9 +36,11 @@ def split_scales(patterns: Patterns, n_scales: int = 3) -> Patterns:
         raise InputError("The samples already have a column 'scale'. Rename it.")
     usable = np.isfinite(patterns.values).all(axis=0)
     space = patterns.space.subset(usable)
-    mask = space.mask[tuple(slice(each.min(), each.max() + 1) for each in space.voxels.T)]
+    mask = space.mask[tuple(slice(indices.min(), indices.max() + 1) for indices in space.voxels.T)]
     # Zeros outside the mask would make an edge, and an edge has every scale.
     nearest = distance_transform_edt(~mask, return_distances=False, return_indices=True)
+
+    # So each voxel of the box takes the value of the nearest feature.
     sources = np.flatnonzero(usable)[np.cumsum(mask).reshape(mask.shape)[tuple(nearest)] - 1]
     filters = [[_low_pass(n, level) for n in mask.shape] for level in range(1, n_scales)]
     bands = np.empty((n_scales, len(patterns), len(space)), patterns.values.dtype)
@@ -46,7 +48,9 @@ def split_scales(patterns: Patterns, n_scales: int = 3) -> Patterns:
         grid = values[sources].astype(float)
         levels = [grid[mask]]
         for x, y, z in filters:
+            # The filter is separable: one matrix along each axis.
             levels.append((y @ np.tensordot(x, grid, 1) @ z.T)[mask])
+        # A band is what one level has and the next, smoother one lacks.
         bands[:, row] = -np.diff(levels, axis=0, append=0)
     samples = pd.concat([patterns.samples.assign(scale=i + 1) for i in range(n_scales)])
     return Patterns(bands.reshape(-1, len(space)), samples, space, roles=patterns.roles)
@@ -57,5 +61,6 @@ def _low_pass(size: int, level: int) -> np.ndarray:
     import pywt
 
     margin = 4 * 2**level
+    # Filtering the identity gives the filter's matrix. The transform needs a multiple of 2^level.
     padded = np.pad(np.eye(size), ((margin, margin + -size % 2**level), (0, 0)), "symmetric")
     return pywt.mra(padded, _WAVELET, level, axis=0, transform="swt")[0][margin : margin + size]

@@ -72,28 +72,31 @@ def weight_maps(
         factors = np.ones(data.shape[1])
         if noise:
             factors = 1 / noise.spreads
-        elif whiten and center and (level := TrainingNoise(data, partition, False)).is_uneven():
-            factors = level.factors(np.arange(len(data)))
+        elif whiten and center:
+            level = TrainingNoise(data, partition, blind=False)
+            if level.is_uneven():
+                factors = level.factors(np.arange(len(data)))
         maps = np.full((2, len(names), len(patterns.space)), np.nan)
         for features in layout.block(slice(None)).lists():
-            own = data[:, features] - data[:, features].mean(axis=0)
-            scaled = own * factors[features]
+            centered = data[:, features] - data[:, features].mean(axis=0)
+            scaled = centered * factors[features]
             if noise:  # The whitening is symmetric, so it also carries the weights back.
                 weights = _weights(noise.decorrelated(scaled, features), partition, estimator)
                 weights = noise.decorrelated(weights, features) * factors[features]
             else:
                 weights = _weights(scaled, partition, estimator) * factors[features]
             for i, rows in enumerate(_rows(partition)):
-                spread = own[rows] - own[rows].mean(axis=0)
+                spread = centered[rows] - centered[rows].mean(axis=0)
                 output = spread @ weights[i]
+                # The activation pattern is each feature's regression on the decoder's output.
                 pattern = output @ spread / (output @ output or 1)
                 if is_over_time:  # A decoder of noise has small outputs, and so a large pattern.
                     pattern *= output.std()
                 maps[:, i, layout.usable[features]] = weights[i], pattern
         labels = partition.maps.iloc[[0] * len(names)].assign(contrast=names, chance=0.0)
         results += [
-            Patterns(each, labels.assign(statistic=name), patterns.space)
-            for name, each in zip(("weight", "pattern"), maps, strict=True)
+            Patterns(part, labels.assign(statistic=name), patterns.space)
+            for name, part in zip(("weight", "pattern"), maps, strict=True)
         ]
     return Patterns.stack(results)
 
@@ -147,6 +150,8 @@ def _weights(data: np.ndarray, partition: Partition, estimator: Any) -> np.ndarr
     weights = np.atleast_2d(last.coef_)
     if len(weights) > 1:  # libsvm has one row per pair, and the others one per class.
         weights = -weights if adapter.votes_by_pairs(last) else pair_differences(weights.T).T
+
+    # Each step before the classifier is undone, back to the original features.
     for step in reversed(steps):
         if hasattr(step, "get_support"):
             weights = step.inverse_transform(weights)

@@ -79,6 +79,7 @@ def pair_differences(scores: np.ndarray) -> np.ndarray:
 
 def to_lanes(values: np.ndarray) -> np.ndarray:
     """Neighborhoods x anything as groups x anything x lanes."""
+    # The last group is filled up with zeros.
     padded = np.zeros((-(-len(values) // WIDTH) * WIDTH, *values.shape[1:]))
     padded[: len(values)] = values
     return np.ascontiguousarray(
@@ -108,9 +109,11 @@ def rows_of(values: np.ndarray, partition: Partition, keep_offset: bool = True) 
     Pass a fitter's `needs_features` as `keep_offset`. For the others an offset that all rows share
     changes nothing, and a large one would cost digits.
     """
+    # The rows of one trial's lags are joined end to end.
     rows = partition.rows[:, None] + np.arange(partition.n_lags)
     data = values[rows].reshape(len(rows), -1).astype(float, copy=False)
     if partition.groups is not None and partition.pools is not None:
+        # The runs differ in their classes' shares, so a plain mean would hold some of the effect.
         weights = offset_weights(partition.groups, partition.pools, partition.folds[0].labels)
         data -= (weights @ data)[partition.groups]
         return data

@@ -166,14 +166,15 @@ def make_fitter(partition: Partition, estimator: Any, distances: bool = False) -
     """
     estimator = resolve(estimator)
     if isinstance(estimator, Estimator) and estimator.is_compiled:
-        make = estimator.recipe.fitter
+        make_compiled = estimator.recipe.fitter
         penalties = estimator.penalties
-        assert make
+        assert make_compiled
         if not distances and len(penalties) > 1:
-            return Tuned(partition, make, penalties)
+            return Tuned(partition, make_compiled, penalties)
         if not distances:
-            return make(partition, next(iter(penalties), None))
-        if make is LinearSVM and len(penalties) <= 1:
+            return make_compiled(partition, next(iter(penalties), None))
+        # Only the plain SVM's compiled form knows the length of its weights.
+        if make_compiled is LinearSVM and len(penalties) <= 1:
             return LinearSVM(partition, next(iter(penalties), None), distances=True)
     from nipype_decoding.core.estimators.adapter import Adapter  # A second to import.
 

@@ -45,7 +45,7 @@ class ShrinkageLDA(ClosedForm):
         for label in range(1, scores.shape[1]):
             predicted = np.maximum(predicted, label * (scores[:, label] > best))
             best = np.maximum(best, scores[:, label])
-        values = pair_differences(scores.mT) if decisions else scores[:, :0]
+        values = pair_differences(scores.mT) if decisions else scores[:, :0, :0]
         return to_lanes(predicted), to_lanes(values)
 
     def _fit_grams(self, grams: np.ndarray, sizes: np.ndarray, group: FoldGroup) -> np.ndarray:
@@ -70,6 +70,7 @@ class ShrinkageLDA(ClosedForm):
 
     def _fit_features(self, clump: Clump, series: np.ndarray, group: FoldGroup) -> np.ndarray:
         starts, members = clump.block
+        # All arrays here cover the whole clump, and each neighborhood sums its own features.
         ones = np.ones((1, len(members)))
 
         def summed(values: np.ndarray) -> np.ndarray:
@@ -96,6 +97,7 @@ class ShrinkageLDA(ClosedForm):
             )
             shrunk = shrink(moments, self._penalty)
             weights = solve_each(products, starts, members, shrunk.ridge, means)
+            # Half of what each class's own mean scores.
             offsets = np.add.reduceat(weights * means[:, members], starts[:-1], axis=1) / 2
             scores = weighted_sums(test, starts, members, weights) * scales - offsets.T[:, :, None]
             fits.append(scores / shrunk.kept[:, None, None])

@@ -31,6 +31,7 @@ class ClosedForm(Fitter, ABC):
         self._groups = fold_groups(partition)
         self._n_train = min(len(fold.train) for fold in partition.folds)
         self.likes_clumps = self._n_train >= _MANY_ROWS
+        # A factorization grows with the cube of its size, and a small one has a fixed cost.
         work = len(partition.folds) * (100**3 + min(self._n_train, _LARGEST_SYSTEM) ** 3)
         self.block_size = min(CLUMP_SIZE, int(_WORK_PER_BLOCK // work))
 
@@ -47,6 +48,7 @@ class ClosedForm(Fitter, ABC):
             for grams, sizes in data.batches():
                 fits = [self._fit_grams(grams, sizes, group) for group in self._groups]
                 parts.append(np.concatenate(fits, axis=2))
+        # The groups' results go back into the order of the partition's tests.
         order = np.argsort(np.concatenate([group.tests for group in self._groups]))
         return np.concatenate(parts).take(order, axis=2)
 

@@ -47,6 +47,8 @@ class Logistic(Fitter):
         self._partition = partition
         self._strength = 1 / (penalty or 1.0)
         self._pairs = class_pairs(len(partition.classes))
+
+        # Fits on the same rows share their standardizing and their Gram matrix.
         shared: dict[tuple, list] = {}
         for tests, fold in numbered_folds(partition):
             for pair, (first, second) in enumerate(self._pairs):
@@ -60,6 +62,9 @@ class Logistic(Fitter):
             self._fits.append(
                 _Fits(folds[0], pair, row_lists[0], np.array(positive), np.array(all_places))
             )
+
+        # Newton's method suits few rows. Many rows are fitted by gradient steps, all labelings at
+        # once.
         self._is_small = max(len(fits.rows) for fits in self._fits) <= MAX_NEWTON_ROWS
         n_fits = len(partition.folds) * len(self._pairs)
         self.block_size = 20_000 // n_fits if self._is_small else WIDTH
@@ -108,6 +113,7 @@ def _sample_weights(positive: np.ndarray, balanced: bool) -> np.ndarray:
     if not balanced:
         return np.ones(positive.shape)
     share = positive.mean(axis=1, keepdims=True)
+    # Each class gets half of the total weight.
     return 0.5 / np.where(positive, share, 1 - share)
 
 
@@ -121,9 +127,13 @@ def logistic_decisions(
     """Labelings x tests of log odds, from labelings x training rows marked `positive`."""
     mean = train.mean(axis=0)
     spread = train.std(axis=0)
+
+    # An infinite spread takes a constant feature out.
     spread = np.where(spread > 1e-12 * np.abs(mean), spread, np.inf)
     train = (train - mean) / spread
     test = (test - mean) / spread
+
+    # The principal axes, from whichever matrix is smaller.
     if train.shape[1] <= len(train):
         sizes, axes = np.linalg.eigh(train.T @ train)
     else:
@@ -147,6 +157,7 @@ def _minimize(
     half: np.ndarray, penalties: np.ndarray, positive: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """Each labeling's coefficients. `half` is half the design, which is what tanh takes."""
+    # The part of the gradient that does not depend on the coefficients.
     pull = ((2.0 * positive - 1) * weights) @ half
     # Most steps need no more than single precision, in which they cost a third.
     in_single = [values.astype(np.float32) for values in (half, penalties, pull, weights)]

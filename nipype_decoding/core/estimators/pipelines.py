@@ -78,6 +78,7 @@ def build(
     rescale: bool = True,
 ) -> Any:
     """A pipeline; inside a grid search where any of the lists offers a choice."""
+    # The options for each step. A step without any is left out.
     choices: dict[str, list] = {
         "length": [TypicalLength()] if centered and rescale and not recipe.predicts_numbers else [],
         "select": [StrongestFeatures(count, recipe.predicts_numbers) for count in n_selected],
@@ -96,4 +97,4 @@ def build(
 def _balanced_accuracy(model: Any, data: np.ndarray, labels: np.ndarray) -> float:
     """scikit-learn's own scorer takes longer than a small fit."""
     hits = model.predict(data) == labels
-    return float(np.mean([hits[labels == each].mean() for each in np.unique(labels)]))
+    return float(np.mean([hits[labels == label].mean() for label in np.unique(labels)]))

@@ -61,7 +61,10 @@ class RelabeledLDA:
         # Taking the classes' means out of the scatter multiplies Z by the inverse of ridge E'Z.
         correction = np.linalg.inv(with_contrasts * ridges[:, None, None])
         mixing = correction @ self._codes.T * (n_rows / shrunk.kept)[:, None, None]
+
+        # Half of what each class's own mean scores.
         offsets = np.einsum("kc,pcd,pdk->kp", self._codes, between, mixing) / 2
+        # Z is still rotated, so the tests' products are rotated to meet it.
         tested = solved.mT @ (rotation @ tests)
         scores = np.einsum("cpt,pck->kpt", tested, mixing, order="C")
         scores -= offsets[:, :, None]
@@ -85,11 +88,15 @@ class RelabeledLDA:
         n_rows = len(products)
         applied = products @ contrasts
         between = np.einsum("cnp,dnp->cdp", contrasts, applied)
+
+        # Each residual's squared length: the diagonal of K - 2 KEE' + E(E'KE)E'.
         lengths = np.einsum("cdp,dnp->cnp", between, contrasts)
         lengths -= applied
         lengths -= applied
         lengths = np.einsum("cnp,cnp->np", lengths, contrasts)
         lengths += products.diagonal()[:, None]
+
+        # The sum of that matrix's squared entries, expanded likewise.
         squares = np.vdot(products, products) - 2 * np.einsum("cnp,cnp->p", applied, applied)
         squares += (between**2).sum(axis=(0, 1))
         return Moments(

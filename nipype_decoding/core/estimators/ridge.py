@@ -36,6 +36,7 @@ class Ridge(ClosedForm):
         targets, means = self._targets(group)
         scatter, residuals, _ = scatter_products(grams, fold.train, np.zeros(n, int), fold.test)
         alphas = _alphas(self._penalty, mean_squares=diagonals(scatter).sum(axis=1))
+        # The test patterns' products with the training rows, both about the training mean.
         tests = (residuals[:, 1:] - residuals[:, :1]) / np.sqrt(n)
         # The inverse can be applied to either side, and costs less on the shorter one.
         if len(targets) <= len(fold.test):

@@ -40,6 +40,7 @@ def shrink(moments: Moments, shrinkage: float | None) -> Shrunk:
     if shrinkage:
         shares = np.full(variance.shape, shrinkage)
     else:
+        # The share is the covariance's sampling error over its distance from the target.
         noise = moments.fourth - moments.squares / moments.n_rows
         distance = moments.squares - moments.n_features * variance**2
         ratio = np.divide(noise, distance, out=np.ones_like(noise), where=distance > 0)

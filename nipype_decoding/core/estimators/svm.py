@@ -53,6 +53,7 @@ class _Solver:
         problems = list(_two_class_problems(partition, c, mirrored))
         most_shared_rows = 0 if kind == DISTANCE else MAX_SHARED_ROWS
         problems, families, repeats = _in_families(problems, partition.tests, most_shared_rows)
+        # Compiled code takes flat arrays, so the problems' fields are laid end to end.
         rows, mirrors, signs, bounds, *outputs = zip(*problems, strict=True)
         trains = [fold.train for fold in partition.folds]
         self._problems = Problems(
@@ -81,8 +82,10 @@ class _Solver:
         problems = self._problems
         n_groups = -(-len(grams) // WIDTH)
         values = np.empty((n_groups, len(problems.test_rows), self._n_pairs, WIDTH))
+        # The idle lanes of the last group are never written, and must not hold NaN.
         values[-1, :, :, (len(grams) - 1) % WIDTH + 1 :] = 0
         done = np.zeros((n_groups, len(problems.outputs)), np.uint8)
+        # Permutations go first to the solver that shares work among them.
         if len(problems.families) > 1:
             solve_families(to_lanes(grams), problems, (0,) * problems.starts[1], done, values)
         if not fill_decisions(grams, sizes, problems, multipliers, done, values):
@@ -150,12 +153,15 @@ class GaussianSVM(Fitter):
     ) -> np.ndarray:
         fold = folds[0]
         squares = np.einsum("bii->bi", grams)
+        # The number of features times the variance of all training values, which is 1 / gamma.
         spread = squares[:, fold.train].mean(axis=1) - sums[:, fold.train].mean(axis=1) ** 2 / sizes
         scales = np.ones_like(squares)
         if self._partition.is_centered:
             scales[:, fold.test] = held_out_scales(squares, fold)
         scales /= np.sqrt(np.where(spread > 0, spread, 1))[:, None]
         squares = squares * scales**2
+
+        # Minus the squared distance is twice the product, less both squared lengths.
         exponents = grams * (2 * scales[:, :, None])
         exponents *= scales[:, None]
         exponents -= squares[:, :, None]
@@ -168,6 +174,7 @@ def _is_mirrored(partition: Partition) -> bool:
     groups = partition.groups
     if groups is None or partition.pools is not None or len(partition.classes) != 2:
         return False
+    # Counting the classes as 1 and 2, a run that trains with one of each sums to 3.
     return (np.bincount(groups) == 2).all() and all(
         np.isin(np.bincount(groups[fold.train], 1 + fold.labels[fold.train]), (0, 3)).all()
         for fold in partition.folds
@@ -180,6 +187,8 @@ def _two_class_problems(partition: Partition, c: float, mirrored: bool) -> Itera
         labels = fold.labels[fold.train]
         if mirrored:
             assert partition.groups is not None
+            # The second class's rows come first, and then their mirror images in the same order of
+            # runs.
             order = np.lexsort((partition.groups[fold.train], labels == 0))
             rows, mirrors = fold.train[order].reshape(2, -1)
             ones = np.ones(len(rows))
@@ -203,6 +212,7 @@ def _in_families(
     found: dict[tuple, dict[bytes, list[_Problem]]] = defaultdict(lambda: defaultdict(list))
     for problem in problems:
         tested = tests[problem.first_test : problem.end_of_tests]
+        # A labeling and its opposite have the same solution but for the sign.
         labeling = problem.signs * problem.signs[0]
         found[problem.rows.tobytes(), tested.tobytes()][labeling.tobytes()].append(problem)
     shared: list[_Problem] = []
@@ -212,6 +222,7 @@ def _in_families(
     for family in found.values():
         members = [problem for alike in family.values() for problem in alike]
         size = len(members[0].rows)
+        # The kernel is compiled for one size, which is that of the first family.
         fits = size == len(shared[0].rows) if shared else size <= most_rows
         if len(members) < 3 or members[0].mirrors[0] >= 0 or not fits:
             others += members

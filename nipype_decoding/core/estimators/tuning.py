@@ -24,6 +24,7 @@ class Tuned(Fitter):
         penalties: Sequence[float],
     ) -> None:
         inner = [inner_folds(partition, fold) for fold in partition.folds]
+        # Inner folds are just more folds of the same rows, so they share its Gram matrices.
         folds = [*partition.folds, *(fold for folds in inner for fold in folds)]
         nested = replace(partition, folds=folds)
         self._fitters = [make_fitter(nested, penalty) for penalty in penalties]
@@ -42,6 +43,8 @@ class Tuned(Fitter):
             truths += [values[fold.test] for fold in folds]
             weights.append(np.concatenate([self._test_weights(fold) for fold in folds]))
         self._truths = np.concatenate(truths)[:, None]
+
+        # Outer folds x inner tests: turns hits or errors into each outer fold's score.
         self._averaging = block_diag(*weights)
         self.needs_features = self._fitters[0].needs_features
         self.likes_clumps = self._fitters[0].likes_clumps
@@ -65,9 +68,11 @@ class Tuned(Fitter):
             if self._continuous:
                 scores.append(self._averaging @ -((guesses - self._truths) ** 2))
             else:
+                # Rounded, so that the order of a sum does not break a tie.
                 scores.append((self._averaging @ (guesses == self._truths)).round(12))
             predictions.append(predicted[:, : self._n_tests])
             values.append(decided[:, : self._n_tests])
+        # Of tied penalties the first wins, as in scikit-learn's search.
         best = np.argmax(scores, axis=0)[None, :, self._fold_of_test]
         return (
             np.take_along_axis(np.array(predictions), best, axis=0)[0],

@@ -37,6 +37,7 @@ class LdaTwin(ClassifierMixin, BaseEstimator):
             )
         self.classes_, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
         means = np.array([data[codes == code].mean(axis=0) for code in range(len(counts))])
+        # Every class counts alike in the covariance.
         weights = np.sqrt(len(data) / (len(counts) * counts[codes]))
         residuals = weights[:, None] * (data - means[codes])
         if residuals.any():
@@ -95,6 +96,8 @@ class _ByPairs(ClassifierMixin, BaseEstimator):
 
     @property
     def _sign(self) -> int:
+        # SVC's values favor the second class if there are two, and otherwise the first of each
+        # pair.
         return 1 if len(self.classes_) == 2 else -1
 
     def decision_function(self, data: np.ndarray) -> np.ndarray:
@@ -122,6 +125,7 @@ class LogisticTwin(_ByPairs):
                 alpha=1 / self.c, class_weight=class_weight, tol=1e-8, max_iter=9999
             )
             model.fit(scaler.transform(data[rows]), positive)
+            # The scaling is folded into the weights, which then apply to raw features.
             weights.append(model.coef_[0] / scaler.scale_)
             intercepts.append(model.intercept_[0] - weights[-1] @ scaler.mean_)
         self.coef_ = self._sign * np.array(weights)

@@ -62,6 +62,7 @@ def _labels(path: Path) -> list[str]:
         return header.get_volume_labels() or []
     for extension in getattr(header, "extensions", ()):
         if extension.get_code() == _AFNI_EXTENSION:
+            # In a NIfTI file the labels stand in AFNI's XML extension, parted by tildes.
             text = extension.get_content().decode(errors="replace")
             found = re.search(r'atr_name="BRICK_LABS"\s*>(.*?)</AFNI_atr>', text, re.DOTALL)
             # A long value is cut into several quoted parts.
@@ -86,6 +87,8 @@ def _runs_of_regressors(path: Path, betas: pd.DataFrame) -> np.ndarray | None:
     wanted = betas["condition"] + "#" + betas["repeat"].astype(str)
     if not wanted.isin(columns).all() or not {"RunStart", "GoodList"} <= set(header):
         return None
+
+    # The matrix has no rows for censored volumes. GoodList names the others, as in 0..40,43..99.
     spans = [list(map(int, part.split(".."))) for part in header["GoodList"].split(",")]
     volumes = np.concatenate([np.arange(span[0], span[-1] + 1) for span in spans])
     run_of_row = np.searchsorted(list(map(int, header["RunStart"].split(","))), volumes, "right")

@@ -77,6 +77,7 @@ def _variables(design: Path) -> list[tuple[dict, str]]:
         re.findall(r'^set fmri\((\w+)\) "?(.*?)"?\s*$', design.read_text(), re.MULTILINE)
     )
     named = []
+    # Estimates are numbered through all variables, with their derivatives and basis functions.
     number = 1
     for variable in range(1, int(settings["evs_orig"]) + 1):
         title = settings.get(f"evtitle{variable}") or f"EV{variable}"

@@ -39,6 +39,7 @@ def list_betas(
     else:
         listing = _list_images(paths, mesh)
     if table is None and listing.samples.columns.empty:
+        # Plain images say nothing of themselves, so a table of the same name is looked for.
         table = sibling(first, ".tsv")
         if not table.is_file():
             raise InputError(
@@ -68,6 +69,7 @@ def require_runs(listing: Listing) -> None:
 
 def refuse_copies(patterns: Patterns, source: object) -> None:
     """Refuse a beta that occurs twice, since one copy could train while the other tests."""
+    # Some hundreds of voxels tell a copy. With very few, equal rows may be chance.
     probes = pd.DataFrame(patterns.values[:, :: max(1, len(patterns.space) // 500)])
     is_copy = probes.duplicated(keep=False).to_numpy()
     if len(patterns.space) > 10 and is_copy.any():
@@ -84,6 +86,7 @@ def _each_a_run(listings: list[Listing]) -> Listing:
         if not space.matches(other.space):
             raise InputError(f"{other.files[0]} lies on another grid than {listings[0].files[0]}.")
         space = replace(space, mask=space.mask & other.space.mask)
+    # Each model numbers its sessions from 1, so they are numbered on.
     offsets = np.cumsum([0, *(listing.samples["run"].max() for listing in listings)])
     tables = [
         listing.samples.assign(run=listing.samples["run"] + offset)

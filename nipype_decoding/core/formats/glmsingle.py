@@ -30,6 +30,7 @@ def list_glmsingle(path: FilePath, mask: ImageLike | None) -> Listing:
         space = Volume(np.ones([*grid, 1, 1][:3], bool), np.eye(4))
     else:
         space = Volume.from_masks([mask])
+    # GLMsingle may have been given the voxels of the mask alone, as one long axis.
     is_masked = grid == [len(space)] or grid == [len(space), 1, 1]
     if tuple([*grid, 1, 1][:3]) != space.mask.shape and not is_masked:
         raise InputError(

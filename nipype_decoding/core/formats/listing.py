@@ -35,6 +35,7 @@ class Listing:
             read = {path: self.space.read(path)[0] for path in set(self.variances)}
             variances = np.array([read[path] for path in self.variances])
             values = values / np.sqrt(np.where(variances > 0, variances, np.nan))
+        # Programs mark the background with NaN or with zero.
         inside = np.isfinite(values).all(axis=0) & values.any(axis=0)
         if not inside.any():
             raise InputError(f"{self.files[0]}: no voxel has a value in every beta.")

@@ -40,6 +40,7 @@ def list_spm(path: FilePath) -> Listing:
         raise InputError(f"{path} has no conditions. Is it a first-level model?")
     images = []
     for name in np.take(model.beta_names, samples.index):
+        # The names may be paths on the computer that estimated the model, perhaps under Windows.
         image = existing_image(path.with_name(Path(name.replace("\\", "/")).name))
         if image is None:
             raise InputError(f"{name} is not beside {path}. Copy SPM's beta images along with it.")
@@ -93,6 +94,7 @@ def read_model(path: Path) -> Model:
 
 
 def _from_hdf5(file: Any) -> Model:
+    # Version 7.3 stores text as character codes, and cell arrays as references.
     def text(dataset: Any) -> str:
         return "".join(map(chr, np.ravel(dataset)))
 

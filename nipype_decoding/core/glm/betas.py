@@ -65,10 +65,12 @@ def estimate_betas(
         if np.isnan(fitted[0].fit.noise_sd).all():
             raise _unusable(series, name_of(images[number]))
         plan = plans[fitted[0].plan]
+        # A few voxels' residuals are kept, by which a copied run is recognized.
         voxels = np.unique(np.linspace(0, len(space) - 1, N_PROBED_VOXELS).astype(int))
         probed = series[plan.runs[fitted[0].run].frames, voxels]
         return fitted, residuals(probed, plan.designs[fitted[0].run], len(probed))
 
+    # Each image is read once, for all the plans that use it.
     numbers = sorted({plan.images[run] for plan in plans for run in _fitted_runs(plan)})
     totals = [_Total(plan, len(space), normalize) for plan in plans]
     usable = np.ones(len(space), bool)
@@ -77,6 +79,7 @@ def estimate_betas(
     results = threaded_map(fit_image, numbers, num_threads)
     for number, (fitted, probe) in zip(numbers, results, strict=True):
         probes[number] = probe
+        # A constant or missing voxel has a noise level of NaN, which fails this comparison.
         varies = np.all([part.fit.noise_sd > 0 for part in fitted], axis=0)
         usable &= varies
         if varies.mean() < 1 - _LARGEST_LOSS:
@@ -123,6 +126,7 @@ def _fit_image(
         designs = [plans[position].designs[run] for position, run in members]
         fits = fit_run(series[start:stop], designs, noise_model, with_variances)
         for (position, run), design, fit in zip(members, designs, fits, strict=True):
+            # The runs contribute equally to the noise estimate.
             n_frames = max(1, MAX_NOISE_FRAMES // len(plans[position].runs)) if with_noise else 0
             noise = residuals(series[start:stop], design, n_frames)
             fitted.append(_Fitted(position, run, fit, noise))
@@ -138,11 +142,14 @@ class _Total:
         self._gives_t = normalize and plan.model.samples == "exemplar-t"
         n_samples = len(plan.samples)
         every_row = np.concatenate(plan.rows)
+
+        # An exemplar's pattern gathers its betas from several runs.
         self._n_runs = np.bincount(every_row[every_row >= 0], minlength=n_samples)
         self._sums = np.zeros((n_samples, n_voxels), np.float32)
         self._variances = np.zeros((n_samples if self._gives_t else 0, n_voxels), np.float32)
         self._noise: list[np.ndarray] = []
 
+        # The mean response per condition is a weighted sum of the betas.
         time_columns = filter(None, [plan.roles.bin, plan.roles.time])
         names = [*plan.model.levels, *time_columns, *plan.model.class_columns[:1]]
         groups = group_rows(plan.samples, names)
@@ -157,6 +164,7 @@ class _Total:
         fit = fitted.fit
         kept = plan.rows[fitted.run] >= 0
         rows = plan.rows[fitted.run][kept]
+        # Effects are taken before shrinking and normalizing, so they stay in percent.
         self._effects += self._averaging[:, rows] @ fit.betas[kept]
         for shrinkage in find_shrinkages(plan.designs[fitted.run], plan.model, kept):
             shrinkage.apply(fit.betas)
@@ -173,6 +181,7 @@ class _Total:
         space = space.subset(usable)
         values = self._sums.compress(usable, axis=1)
         if self._gives_t:
+            # A t-value over runs: the sum of the betas over its standard error.
             values /= np.sqrt(self._variances.compress(usable, axis=1))
         else:
             values /= self._n_runs[:, None].astype(np.float32)

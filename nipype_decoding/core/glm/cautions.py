@@ -48,6 +48,7 @@ def order_repeats(tables: Sequence[pd.DataFrame], runs: Sequence[Run], model: Mo
     """Whether at least half of the runs repeat an order of classes that another run has."""
     sequences = map(tuple, _classes_in_order(tables, runs, model))
     orders = Counter(labels for labels in sequences if len(set(labels)) > 1)
+    # There are at most half as many distinct orders as runs.
     return 0 < 2 * len(orders) <= orders.total()
 
 
@@ -83,6 +84,7 @@ def rt_warnings(checks: pd.DataFrame, model: Model) -> list[str]:
     if model.rt_model == "modulating":
         advice = "so the modulating model can itself create decoding. Compare the three RT models."
     sentences = []
+    # The table has a row per class. Without its last three columns, one per test is left.
     for _, row in differing.drop_duplicates(list(checks.columns[:-3])).iterrows():
         levels = "".join(f" at {name} '{row.iloc[i]}'" for i, name in enumerate(model.levels))
         sentences.append(

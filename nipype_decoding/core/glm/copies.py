@@ -39,6 +39,8 @@ def refuse_named_copies(runs: Sequence[Run]) -> None:
 
 def find_copies(residuals: Mapping[int, np.ndarray]) -> list[tuple[int, int]]:
     """The pairs of runs that share their noise, from each one's frames x the same voxels."""
+    # Correlations at all shifts come from one product of spectra. Padding keeps them from wrapping
+    # around.
     length = next_fast_len(max(map(len, residuals.values())) + _LARGEST_SHIFT)
     spectra = []
     for frames in residuals.values():
@@ -51,6 +53,7 @@ def find_copies(residuals: Mapping[int, np.ndarray]) -> list[tuple[int, int]]:
     shifts = np.arange(-_LARGEST_SHIFT, _LARGEST_SHIFT + 1) % length
     pairs = []
     for position, number in enumerate(numbers):
+        # This run with each earlier one, summed over the voxels.
         products = stacked[:, :position] @ stacked[:, position, :, None].conj()
         correlations = irfft(products[:, :, 0], length, axis=0)[shifts].max(axis=0)
         pairs += [(numbers[i], number) for i in np.flatnonzero(correlations > _LEAST_CORRELATION)]

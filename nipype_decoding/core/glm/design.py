@@ -85,6 +85,7 @@ def make_design(
     with concerning(run.source):
         trials = label_trials(run, model)
         trials.loc[_barely_scanned(run, model, trials), ROLE] = UNSCANNED
+        # Every event's response is made once. A regressor is a sum of some of them.
         responses = _responses(run, model, trials, run.frame_times)
         members = _sample_members(trials, model)
         if model.per_trial:
@@ -93,6 +94,7 @@ def make_design(
             classes = _named_groups(trials, names)
         else:
             classes = _named(trials, model, members)
+        # Only LSA gives each trial a column. LSS starts from the classes' columns.
         modeled = _named(trials, model, members) if model.samples == "lsa" else classes
         wanted = summed(responses, modeled)
         others, ignored = _other_columns(run, model, trials, responses, classes, wanted, slow)
@@ -107,6 +109,7 @@ def make_design(
         weights=np.eye(wanted.shape[1], sum(part.shape[1] for part in [wanted, *others, slow])),
         ignored=ignored,
     )
+    # The tails need degrees of freedom to spare.
     if model.n_bins and len(design.matrix) - design.matrix.shape[1] > 2 * len(classes):
         whole = _responses(run, replace(model, n_bins=None, fir_s=None), trials, run.frame_times)
         design = replace(design, tails=summed(whole, classes).to_numpy())
@@ -154,6 +157,7 @@ def _samples(
     samples = trials[model.conditions].iloc[firsts].assign(**{EVENT: firsts, N_TRIALS: counts})
     n_bins, width = frame_offsets(run, model)[1].shape
     n_frames = 1 if model.samples == "window" else width
+    # Each sample gets a row for every bin, and within a bin for every frame.
     samples = samples.iloc[np.repeat(np.arange(len(members)), n_bins * n_frames)]
     positions = np.arange(len(samples))
     steps = {BIN: positions // n_frames % n_bins, FRAME: positions % n_frames}
@@ -192,6 +196,7 @@ def _barely_scanned(run: Run, model: Model, trials: pd.DataFrame) -> np.ndarray:
         lost_bins = censored.mean(axis=2) > (0.5 if model.samples == "window" else 0)
         is_lost[used] = lost_bins.any(axis=1)
         return is_lost
+    # The run is imagined to go on, so that every trial has its whole response.
     n_later = model.n_bins or int(regressors.RESPONSE_S / run.repetition_time)
     frame_times = run.start_time + run.repetition_time * np.arange(len(run.confounds) + n_later)
     responses = _responses(run, model, trials, frame_times)
@@ -213,6 +218,7 @@ def _other_columns(
     slow: pd.DataFrame,
 ) -> tuple[list[pd.DataFrame], list[str]]:
     """The event regressors that give no sample, and the labels that there was no room for."""
+    # Left-out events may use half of the degrees of freedom that remain.
     spare_frames = len(slow) - slow.shape[1] - wanted.shape[1] * (1 + model.hrf_derivatives)
     columns_per_group = responses.shape[2] * (1 + model.hrf_derivatives)
     most = spare_frames // 2 // columns_per_group
@@ -281,6 +287,7 @@ def design_table(designs: Mapping[str, Design]) -> pd.DataFrame:
     """The named runs' matrices, one below the other."""
     matrices = {}
     for run, design in designs.items():
+        # Columns of the same name are told apart by primes.
         repeats = design.matrix.columns.to_series().groupby(level=0).cumcount()
         names = [name + "'" * n for name, n in repeats.items()]
         matrices[run] = design.matrix.round(6).set_axis(names, axis="columns")

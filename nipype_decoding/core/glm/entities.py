@@ -30,6 +30,8 @@ def with_entities(runs: Sequence[Run], model: Model) -> tuple[list[Run], list[st
     carried = []
     for name, values in entities.items():
         varies = values.nunique(dropna=False) > 1
+        # Does the bare name mean the entity? Where the user names a column of the events, that
+        # column wins.
         if not any(has_column(table, name) for table in tables):
             is_bare = True
         elif plain(name) in named:

@@ -32,6 +32,7 @@ class _Solver:
 
     def __init__(self, design: Design, with_variances: bool) -> None:
         basis, to_betas, _ = decompose(design.matrix.to_numpy())
+        # L times the basis.
         neighbors = np.zeros_like(basis)
         neighbors[1:] += basis[:-1]
         neighbors[:-1] += basis[1:]
@@ -54,20 +55,25 @@ class _Solver:
         projected = self.projector[: self.rank if lagged is None else None] @ series
         coefficients = projected[: self.rank]
         rho = np.zeros(len(squares))
+        # Ordinary least squares, which in an orthonormal basis is the projection itself.
         residual = squares - _dots(coefficients, coefficients)
         spreads = (self.to_variances**2).sum(axis=1, keepdims=True)
         if lagged is not None:
             shifted = self.lags * coefficients + self.to_outside @ projected[self.rank :]
+            # The residuals' correlation with their neighbors, without forming the residuals.
             covariance = lagged + _dots(coefficients, self.lags * coefficients - 2 * shifted)
             rho = np.clip(
                 covariance / 2 / residual * self.n_frames / (self.n_frames - 1), -0.99, 0.99
             )
+            # The right-hand side of the whitened normal equations.
             right = (1 + rho**2) * coefficients - rho * shifted
             right -= np.outer(self.last, rho**2 * series[-1])
+            # The diagonal matrix's inverse, and the weight of the rank-one correction.
             inverse = 1 / (1 + rho**2 - self.lags * rho)
             gain = rho**2 / (1 - rho**2 * (self.last**2 @ inverse))
             coefficients = right * inverse
             coefficients += inverse * np.outer(self.last, gain * (self.last @ coefficients))
+            # The whitened series' sum of squares, less what the fit explains.
             residual = (1 + rho**2) * squares - rho * lagged - (rho * series[-1]) ** 2
             residual -= _dots(right, coefficients)
             spreads = (
@@ -91,21 +97,31 @@ def fit_run(
     """Fit each design to frames x voxels, by ordinary least squares ("ols") or with AR(1) noise."""
     solvers = [_Solver(design, with_variances) for design in designs]
     n_voxels = series.shape[1]
-    shapes = [[each.to_betas.shape[:1], (), each.to_variances.shape[:1], ()] for each in solvers]
-    fits = [Fit(*(np.empty((*rows, n_voxels), series.dtype) for rows in own)) for own in shapes]
+    # The leading shape of each field of `Fit`.
+    shapes = [
+        [solver.to_betas.shape[:1], (), solver.to_variances.shape[:1], ()] for solver in solvers
+    ]
+    fits = [
+        Fit(*(np.empty((*rows, n_voxels), series.dtype) for rows in field_shapes))
+        for field_shapes in shapes
+    ]
     means, percent = np.empty((2, n_voxels))
     for first in range(0, n_voxels, _VOXELS_PER_STEP):
         part = slice(first, first + _VOXELS_PER_STEP)
         with np.errstate(divide="ignore", invalid="ignore"):
+            # A part at a time stays in the cache, where double precision costs little.
             centered = series[:, part].astype(float)
             means[part] = centered.mean(axis=0)
             centered -= means[part]
             squares = _dots(centered, centered)
             lagged = 2 * _dots(centered[1:], centered[:-1]) if noise_model == "ar1" else None
             varies = squares > len(series) * (1e-12 * means[part]) ** 2
+            # A mean below 1 counts as 1, as in nilearn, so that demeaned data keep their unit.
             percent[part] = np.where(varies, 100 / np.maximum(means[part], 1), np.nan)
             for solver, fit in zip(solvers, fits, strict=True):
                 solved = solver.solve(centered, squares, lagged)
+                # Betas and their SD scale with the unit, variances with its square, and rho not at
+                # all.
                 for whole, values, power in zip(fit, solved, (1, 1, 2, 0), strict=True):
                     whole[..., part] = values * percent[part] ** power
     for design, fit in zip(designs, fits, strict=True):
@@ -138,6 +154,7 @@ def _read_out(
     fit: Fit,
 ) -> None:
     """Replace the betas with weighted sums of frames, voxels of like coefficient together."""
+    # Weights that do not depend on the coefficient put all voxels in one step.
     steps = np.rint(np.nan_to_num(fit.rho) / _RHO_STEP) * callable(readout)
     for step in np.unique(steps):
         weights = readout(step * _RHO_STEP) if callable(readout) else readout

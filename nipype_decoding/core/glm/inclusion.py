@@ -23,11 +23,13 @@ _NO_TRIAL = "no trial"
 
 def count_trials(used: pd.DataFrame, runs: Sequence[str], model: Model) -> pd.DataFrame:
     """Trials per run, level and class, with the reason under `EXCLUDED` where they are dropped."""
+    # Every combination, so that a class that a run lacks shows as a count of 0.
     grid = pd.DataFrame({RUN: runs})
     for names in filter(None, (model.levels, model.class_columns)):
         grid = grid.merge(used[names].drop_duplicates().sort_values(names), how="cross")
     counts = used.groupby(list(grid)).size().reset_index(name=COUNT)
     trials = grid.merge(counts, how="left").fillna({COUNT: 0}).astype({COUNT: int})
+    # First each run is judged, and then each set by the runs that are left.
     reasons = np.full(len(trials), None)
     for rows in group_rows(trials, [RUN, *model.levels]):
         reasons[rows] = _why_drop_run(trials.iloc[rows], model)

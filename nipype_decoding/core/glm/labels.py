@@ -15,6 +15,7 @@ def read_labels(events: pd.DataFrame, name: str) -> pd.Series:
     """A column, or what ``a+b``, ``a=b`` or ``split(a)`` makes of columns."""
     if has_column(events, name):
         return column(events, name)
+    # A median split, within the run.
     split = re.fullmatch(r"split\((.+)\)", name)
     if split:
         values = numbers(events, split[1]).dropna()
@@ -23,6 +24,7 @@ def read_labels(events: pd.DataFrame, name: str) -> pd.Series:
     columns = [column(events, part) for part in re.split("[+=]", name)]
     parts = pd.concat(columns, axis="columns").dropna()
     if "=" in name:
+        # As in "choice=category": correct where the two agree.
         same = parts.iloc[:, 0] == parts.iloc[:, -1]
         return same.map({True: "correct", False: "error"}).reindex(events.index)
     combined = pd.Series(["+".join(map(str, row)) for row in parts.to_numpy()], parts.index, object)
@@ -71,6 +73,7 @@ def check_spelling(labels: pd.Series, name: str, case_sensitive: bool) -> None:
                 f"{place}, column '{name}': '{label}' would be a class. Write {MISSING} for a "
                 "missing label. If it is a class, give it another name through classes."
             )
+        # The first spelling that was seen, whatever its letter case.
         first = spellings.setdefault(label.casefold(), label)
         if first != label and not case_sensitive:
             raise InputError(

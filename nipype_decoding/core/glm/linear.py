@@ -12,6 +12,7 @@ def decompose(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     norms[norms == 0] = 1
     left, sizes, right = np.linalg.svd(matrix / norms, full_matrices=False)
     rank = np.count_nonzero(sizes > _RANK_TOLERANCE * sizes[0])
+    # A beta is estimable if its unit vector lies in the design's row space.
     estimable = (right[:rank] ** 2).sum(axis=0) > 1 - 1e-6
     return left[:, :rank], right[:rank].T / sizes[:rank] / norms[:, None], estimable
 
@@ -26,6 +27,7 @@ def new_columns(candidates: np.ndarray, present: np.ndarray, least_share: float)
         length = np.linalg.norm(left[:, index])
         if length > max(least_length, 1e-6):
             is_new[index] = True
+            # Later candidates must be new beside this one too.
             direction = left[:, index] / length
             left[:, index + 1 :] -= np.outer(direction, direction @ left[:, index + 1 :])
     return is_new
@@ -43,6 +45,8 @@ def separate_fits(
     matrix = _whiten(matrix, rho)
     trials = _whiten(trials, rho)
     basis, to_betas, _ = decompose(matrix)
+
+    # What the shared design leaves of each trial's regressors.
     left = trials - np.tensordot(basis, np.tensordot(basis.T, trials, 1), 1)
     trials = trials.transpose(1, 0, 2)
     left = left.transpose(1, 2, 0)
@@ -52,6 +56,8 @@ def separate_fits(
     extra = (axes * inverses[:, None]) @ axes.mT @ left
     shared = (to_betas @ basis.T)[own]
     weights = (shared + extra - shared @ trials @ extra).reshape(-1, len(matrix))
+
+    # The whitening goes into the weights, which then apply to the raw series.
     weights[:, :-1] -= rho * weights[:, 1:]
     return weights
 

@@ -161,6 +161,7 @@ class Model:
             raise InputError("classes pools labels, and this target is a number.")
         if self.hrf_derivatives and (self.has_bins or self.reads_volumes):
             raise InputError("Bins and volumes assume no response, so they have no derivatives.")
+        # Where each trial has an amplitude of its own, no regressor can take a share of it.
         is_free = self.reads_volumes or (self.samples == "lsa" and self.has_bins)
         if (self.rt_model == "additive" and self.per_trial) or (
             self.rt_model != "none" and is_free
@@ -310,4 +311,5 @@ class Run:
     def censored(self) -> np.ndarray:
         """Marks the volumes that a confound of their own takes out of the fit."""
         nonzero = self.confounds.to_numpy(float) != 0
+        # Such a confound is nonzero in exactly one volume.
         return nonzero[:, nonzero.sum(axis=0) == 1].any(axis=1)

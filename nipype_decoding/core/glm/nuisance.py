@@ -59,6 +59,8 @@ def left_out_groups(
         return [], []
     labels = _labels_of_kinds(run.events.iloc[positions], model, trials.iloc[positions])
     ignored = []
+
+    # Where the groups would be too many, the column with the most values is given up first.
     while len(labels.drop_duplicates()) > most and labels.shape[1] > 1:
         ignored.append(labels.drop(columns=ROLE).nunique(dropna=False).idxmax())
         labels = labels.drop(columns=ignored[-1])
@@ -87,6 +89,7 @@ def _labels_of_kinds(events: pd.DataFrame, model: Model, trials: pd.DataFrame) -
     # Without BIDS's column for the kind of event, any column of a few labels may be that column.
     unnamed = events[trials[model.target].isna()].drop(columns=["onset", "duration"])
     for name, values in unnamed.items():
+        # Fractions, or values that hardly recur, are measurements and no labels.
         is_measure = (pd.to_numeric(values, errors="coerce") % 1 > 0).any()
         if name in table or is_measure or not 0 < values.nunique() <= values.count() / 2:
             continue
@@ -121,6 +124,7 @@ def _centered(values: pd.Series, groups: Sequence[np.ndarray]) -> np.ndarray:
     heights = np.zeros((len(values), 1))
     for rows in groups:
         members = values.iloc[rows]
+        # Rounded, so that equal values give exact zeros.
         heights[rows, 0] = (members - members.mean()).fillna(0).round(9)
     return heights
 

@@ -62,7 +62,11 @@ class Plan:
     def compares(self, first_image: int, second_image: int) -> bool:
         """Whether patterns from these two images meet in one analysis."""
         names = [
-            {run.name for run, own in zip(self.runs, self.images, strict=True) if own == image}
+            {
+                run.name
+                for run, run_image in zip(self.runs, self.images, strict=True)
+                if run_image == image
+            }
             for image in (first_image, second_image)
         ]
         return any(used & names[0] and used & names[1] for used in _runs_of_sets(self))
@@ -72,6 +76,8 @@ def plan_model(runs: Sequence[Run], model: Model, high_pass_s: float = 128.0) ->
     """Build and check the designs, and apply the inclusion rules. No image is read."""
     runs, entity_columns = with_entities(runs, model)
     _check_labels(runs, model)
+
+    # Which runs, or stretches of runs, are fitted.
     chosen, warnings = _choose_runs(runs, model)
     model = _with_bins(model, [runs[i] for i in chosen])
     pieces = try_each(lambda i: cut_run(runs[i], model), chosen)
@@ -83,6 +89,7 @@ def plan_model(runs: Sequence[Run], model: Model, high_pass_s: float = 128.0) ->
             "into folds with --n-folds, or by a column with --leave-out."
         )
 
+    # The designs depend on the order of trials in all runs, so those are labeled first.
     tables = try_each(lambda run: _labeled(run, model), runs)
     repeats = cautions.order_repeats(tables, runs, model)
     in_blocks = cautions.has_blocks(tables, runs, model)
@@ -93,6 +100,8 @@ def plan_model(runs: Sequence[Run], model: Model, high_pass_s: float = 128.0) ->
     events = pd.concat(tables, ignore_index=True)
     used = events[events[ROLE] == USED]
     _require_trials(designs, runs, model)
+
+    # Which of the designs' samples have enough trials.
     counts = inclusion.count_trials(used, [run.name for run in runs], model)
     kept = try_each(
         lambda pair: _kept_samples(*pair, counts, model), zip(runs, designs, strict=True)
@@ -104,6 +113,8 @@ def plan_model(runs: Sequence[Run], model: Model, high_pass_s: float = 128.0) ->
             table = pool_exemplars(table, used, model)
         if not table.roles.scans:
             warnings.append(cautions.SHARED_RUNS)
+
+    # What the user should know.
     checks = _compare_behavior(events, model)
     for run, design in zip(runs, designs, strict=True):
         warnings += cautions.run_warnings(run, design)
@@ -141,6 +152,7 @@ def _check_labels(runs: Sequence[Run], model: Model) -> None:
 
     def gather(name: str) -> pd.Series:
         having = [run for run in runs if has_column(run.events, name)]
+        # Each value is indexed by its file and row, for the messages.
         parts = [
             column(run.events, name).rename(lambda row, run=run: f"{run.source}, row {row}")
             for run in having
@@ -168,6 +180,7 @@ def _choose_runs(runs: Sequence[Run], model: Model) -> tuple[list[int], list[str
     chosen = []
     warnings = []
     for position, run in enumerate(runs):
+        # A run without any wanted trial is passed over, and is no error.
         is_unwanted = any(
             not labels.matches(column(run.events, name), patterns).any()
             for name, patterns in model.keep.items()
@@ -200,6 +213,7 @@ def _with_bins(model: Model, runs: Sequence[Run]) -> Model:
         )
     if not model.fir_s:
         return model
+    # The small margin keeps rounding from adding a bin.
     return replace(model, fir_s=None, n_bins=min(ceil(model.fir_s / times[0] - 1e-6), MAX_BINS))
 
 
@@ -215,8 +229,7 @@ def _require_trials(designs: Sequence[Design], runs: Sequence[Run], model: Model
             raise InputError(
                 f"{run.source}: every trial lies outside the run, which ends at "
                 f"{run.frame_times[-1]:.0f} s. Onsets must count from each run's own start. If "
-                "they "
-                "run on from one run to the next, give --cumulative-onsets."
+                "they run on from one run to the next, give --cumulative-onsets."
             )
     if not any(USED in roles for roles in all_roles):
         raise InputError(
@@ -245,6 +258,7 @@ def _rows_by_run(positions: np.ndarray, kept: Sequence[np.ndarray]) -> list[np.n
 def _compare_behavior(events: pd.DataFrame, model: Model) -> pd.DataFrame:
     trials = events.dropna(subset=model.conditions) if model.class_columns else events[:0]
     taken = ("measure", "class", "mean", "p", "response_time", "error", "(class)")
+    # The user's columns must not collide with those of the resulting table.
     levels = {free_name(name, taken): trials[name] for name in model.levels}
     measures = {
         "(class)": trials[model.target],

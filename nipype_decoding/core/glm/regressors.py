@@ -58,9 +58,11 @@ def _convolve(
     durations = np.broadcast_to(durations, lags.shape)
     responses = np.zeros(lags.shape)
     active = (lags > 0) & (lags < durations + RESPONSE_S)
+    # An impulse is a very brief, very tall event.
     width = np.where(durations[active] > 0, durations[active], 1e-4)
     height = np.where(durations[active] > 0, 1, 1e4)
     since_end = np.maximum(lags[active] - width, 0)
+    # The response to a block is that to its start, less that to its end.
     responses[active] = height * (_integral(lags[active], shape) - _integral(since_end, shape))
     return responses
 
@@ -94,5 +96,6 @@ def cosine_drift(n_frames: int, repetition_time: float, high_pass_s: float) -> n
             f"--high-pass-s in seconds and not in Hz: {high_pass_s:g} Hz is "
             f"{1 / high_pass_s:.3g} s."
         )
+    # Cosine k has a period of twice the run's length over k.
     order = int(2 * n_frames * repetition_time / high_pass_s) if high_pass_s else 0
     return np.cos(np.outer(np.arange(n_frames) + 0.5, np.arange(1, order + 1)) * np.pi / n_frames)

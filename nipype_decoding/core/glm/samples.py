@@ -45,30 +45,33 @@ def describe_estimates(
         for run, design, wanted in zip(runs, designs, kept, strict=True)
     ]
     table = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+
+    # The columns that come from the events, as against the model's bracketed ones.
     users = [
         name for name in table if name not in (RUN, EVENT, N_TRIALS, BIN, FRAME, RESPONSE_TIME)
     ]
 
-    own = {}
+    added = {}
     roles: dict = {"scans": (free_name("run", users),), "fold": model.fold_column}
     if model.per_trial:
-        own[free_name("response_time", users)] = table[RESPONSE_TIME]
+        added[free_name("response_time", users)] = table[RESPONSE_TIME]
         roles |= {"trial": free_name("trial", users), "onset": "onset"}
-        own[roles["trial"]] = table[EVENT]
+        added[roles["trial"]] = table[EVENT]
     else:
-        own[free_name("n_trials", users)] = table[N_TRIALS]
+        added[free_name("n_trials", users)] = table[N_TRIALS]
     if model.n_bins:
         width = frame_offsets(runs[0], model)[1].shape[1]
         roles |= {"bin": model.bin_column, "time": free_name("time", users)}
-        own[roles["bin"]] = table[BIN]
-        own[roles["time"]] = ((table[BIN] + width / 2) * runs[0].repetition_time).round(6)
+        added[roles["bin"]] = table[BIN]
+        # A bin's time is its middle.
+        added[roles["time"]] = ((table[BIN] + width / 2) * runs[0].repetition_time).round(6)
     if model.samples == "spatiotemporal":
         roles["lag"] = free_name("lag", users)
-        own[roles["lag"]] = table[FRAME]
+        added[roles["lag"]] = table[FRAME]
     elif model.samples == "volumes":
-        own[free_name("volume", users)] = table[FRAME]
+        added[free_name("volume", users)] = table[FRAME]
     samples = pd.concat([table[RUN].rename(roles["scans"][0]), table[users]], axis="columns")
-    return SampleTable(samples.assign(**own), Roles(**roles), np.arange(len(samples)))
+    return SampleTable(samples.assign(**added), Roles(**roles), np.arange(len(samples)))
 
 
 def _labels(run: Run, design: Design, model: Model, shared: Sequence[str]) -> pd.DataFrame:
@@ -82,6 +85,7 @@ def _labels(run: Run, design: Design, model: Model, shared: Sequence[str]) -> pd
         for name in events:
             if plain(name) in named or plain(name) == "responsetime":
                 continue  # The reaction times come from the model, in seconds.
+            # These would otherwise be taken for the scan or the time axis.
             is_taken = plain(name) in ("run", "bin", "time")
             extra[EVENTS_PREFIX + name if is_taken else name] = events[name].to_numpy()
     extra = {name: values for name, values in extra.items() if name not in design.samples}
@@ -142,5 +146,6 @@ def _group_runs(runs: pd.Series, exemplars: pd.Series) -> pd.Series:
     """
     run_codes = pd.factorize(runs)[0]
     shows = pd.crosstab(run_codes, exemplars.to_numpy()).to_numpy() > 0
+    # Two runs are linked if they show a common exemplar.
     n_groups, group_of_run = connected_components(shows @ shows.T)
     return pd.Series((group_of_run[run_codes] if n_groups > 1 else run_codes % 2) + 1, runs.index)

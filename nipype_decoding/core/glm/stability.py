@@ -58,10 +58,12 @@ def _shrinkage(rows: np.ndarray, covariance: np.ndarray, energies: np.ndarray) -
     ridge = np.diag(1e-9 * np.diag(covariance))
     precisions = np.linalg.solve(covariance + ridge, np.ones(len(rows)))
     less_shared = np.eye(len(rows)) - precisions / precisions.sum()
+    # In these units a difference has a variance of 1, were its regressors alone in the model.
     scales = np.sqrt(energies)[:, None]
     departures = scales * less_shared
     inflations, directions = np.linalg.eigh(departures @ covariance @ departures.T)
     is_inflated = inflations > MAX_INFLATION
+    # What is kept of a difference falls as its inflation rises, from all of it at the limit.
     shares_taken = 1 - MAX_INFLATION / inflations[is_inflated]
     return Shrinkage(
         rows=rows,

@@ -61,6 +61,7 @@ def _stretch(run: Run, start_s: float, end_s: float, number: int) -> Run:
     is_cosine = confounds.columns.astype(str).str.startswith("cosine")
     confounds = confounds.loc[:, confounds.any().to_numpy() & ~is_cosine]
     onsets = run.events["onset"]
+    # Earlier events stay in the model for as long as their responses last.
     is_felt = (onsets + run.events["duration"] + RESPONSE_S > start_s) & (onsets < end_s)
     return replace(
         run,

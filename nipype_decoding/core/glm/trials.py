@@ -39,6 +39,7 @@ def label_trials(run: Run, model: Model) -> pd.DataFrame:
     if model.classes:
         pooled = pool(trials[model.target], model.classes)
         unwanted = trials[model.target].notna() & pooled.isna()
+        # Trials outside the pooled classes keep their label, and are modeled apart.
         trials[model.target] = pooled.mask(unwanted, trials[model.target])
     for name, patterns in model.keep.items():
         unwanted |= ~matches(column(events, name), patterns)
@@ -53,6 +54,8 @@ def label_trials(run: Run, model: Model) -> pd.DataFrame:
     roles[ends + model.gap_s > run.stretch.end_s] = IN_GAP
     roles[times.isna() & (model.rt_model != "none")] = MISSED
     roles[unwanted] = FILTERED
+
+    # Errors are noted before they are filtered out, so that error rates can be compared.
     errors = _errors(events).where((roles == USED) & ~unlabeled)
     correctness = correctness_column(events, model)
     if correctness:
@@ -107,6 +110,7 @@ def find_correctness(table: pd.DataFrame) -> str:
 
 def correctness_column(events: pd.DataFrame, model: Model) -> str:
     """The column by which `model` drops errors, or "". One that it uses otherwise is exempt."""
+    # A user who decodes or filters by correctness wants the errors too.
     in_use = set(map(plain, model.named_columns)) & set(map(plain, CORRECTNESS_COLUMNS))
     is_exempt = in_use or "=" in model.target
     return find_correctness(events) if model.correct_only and not is_exempt else ""
@@ -127,6 +131,7 @@ def is_correct(values: pd.Series) -> pd.Series:
 
 def _outcomes(values: pd.Series) -> pd.Series:
     """1 for correct, 0 for wrong, and NaN for anything else."""
+    # Each distinct value is read once.
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     outcomes = np.array(list(map(_outcome, distinct)), float)
     return pd.Series(outcomes[codes], values.index)

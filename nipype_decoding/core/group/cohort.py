@@ -36,9 +36,11 @@ class Cohort(NamedTuple):
 
     def coverage(self, share: float | None = None) -> np.ndarray:
         """Mark the maps x locations at which enough participants have a value."""
+        # A voxel needs everyone, but a region that some people lack is still worth testing.
         share = share or (1.0 if isinstance(self.space, Grid) else 0.5)
         known = np.isfinite(self.values)
         present = known.any(axis=2).sum(axis=0)[:, None]
+        # The share is of those who have the map at all, and those must be half of the group.
         enough = (known.sum(axis=0) >= np.maximum(2, share * present)) & (present >= len(known) / 2)
         if not enough.any():
             raise InputError(
@@ -64,8 +66,10 @@ def line_up(results: Sequence[Patterns], chance: float | None = None) -> Cohort:
         needed_gb, f"A test of {len(results)} x {len(maps):,} maps", "Test fewer maps at a time."
     )
     values = np.full((len(results), len(maps), len(space)), np.nan)
-    for own, result, own_rows, own_columns in zip(values, results, rows, columns, strict=True):
-        own[np.ix_(own_rows, own_columns)] = result.values
+    for of_participant, result, its_rows, its_columns in zip(
+        values, results, rows, columns, strict=True
+    ):
+        of_participant[np.ix_(its_rows, its_columns)] = result.values
     values[np.isinf(values)] = np.nan
     return Cohort(values, maps.reset_index(drop=True), space)
 
@@ -105,13 +109,17 @@ def _common_maps(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[np.
         keys = [name for name in keys if name in ("bin", "time") or every[name].duplicated().any()]
     # Maps that their labels do not tell apart are matched in order.
     repeats = [
-        own.assign(one=1).groupby(["one", *own.columns.intersection(keys)], dropna=False).cumcount()
-        for own in tables
+        table.assign(one=1)
+        .groupby(["one", *table.columns.intersection(keys)], dropna=False)
+        .cumcount()
+        for table in tables
     ]
     groups = sorted(
         group_rows(every.assign(**{"(repeat)": np.concatenate(repeats)}), [*keys, "(repeat)"]),
         key=min,
     )
+
+    # For each participant's row, the common map that it belongs to.
     position = np.empty(len(every), int)
     for i, members in enumerate(groups):
         position[members] = i
@@ -130,13 +138,13 @@ def _common_maps(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, list[np.
 def _common_space(spaces: Sequence[Space]) -> tuple[Space, list[np.ndarray]]:
     named = [space.names for space in spaces if isinstance(space, Features)]
     if len(named) == len(spaces):
-        names = pd.Index([name for own in named for name in own]).unique()
-        columns = [names.get_indexer(own) for own in named]
+        names = pd.Index([name for part in named for name in part]).unique()
+        columns = [names.get_indexer(part) for part in named]
         positions = None
-        for space, own in zip(spaces, columns, strict=True):
+        for space, part in zip(spaces, columns, strict=True):
             if getattr(space, "positions", None) is not None:
                 positions = np.full((len(names), 2), np.nan) if positions is None else positions
-                positions[own] = space.positions  # type: ignore[union-attr]
+                positions[part] = space.positions  # type: ignore[union-attr]
         return Features(tuple(names), positions=positions), columns
     grids = [space for space in spaces if isinstance(space, Grid)]
     if len(grids) < len(spaces):
@@ -147,5 +155,6 @@ def _common_space(spaces: Sequence[Space]) -> tuple[Space, list[np.ndarray]]:
                 f"The grids differ between participants 1 and {i + 1} in the list. "
                 "A group test needs all maps on one template grid."
             )
+    # The union of the masks. Coverage later decides which of its voxels are tested.
     mask = reduce(np.logical_or, (grid.mask for grid in grids))
-    return replace(grids[0], mask=mask), [np.flatnonzero(each.mask[mask]) for each in grids]
+    return replace(grids[0], mask=mask), [np.flatnonzero(grid.mask[mask]) for grid in grids]

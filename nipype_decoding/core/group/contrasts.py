@@ -28,6 +28,7 @@ def differences(result: Patterns, by: str) -> Patterns:
     """
     levels = column(result.samples, by)
     others = result.samples.drop(columns=levels.name)
+    # Maps are compared with those that agree in every other label.
     groups = group_rows(others, list(others))
     pairs = np.array([pair for rows in groups for pair in permutations(rows, 2)], int).reshape(
         -1, 2
@@ -56,13 +57,15 @@ def conjunction(test: Patterns, over: Sequence[str]) -> Patterns:
         Like `test`, with one map in place of each group of effects.
     """
     samples = test.samples.drop(columns=[column(test.samples, name).name for name in over])
+    # The two directions between a pair of levels belong together.
     if len(over) == 2 and over[0].removeprefix("train_") == over[1].removeprefix("test_"):
         samples["pair"] = [
-            " and ".join(sorted(map(str, each))) for each in test.samples[list(over)].to_numpy()
+            " and ".join(sorted(map(str, sides))) for sides in test.samples[list(over)].to_numpy()
         ]
     groups = group_rows(samples, [name for name in samples if name != "n_participants"])
     if min(map(len, groups)) < 2:
         raise InputError(f"A conjunction needs two maps or more that differ in {', '.join(over)}.")
+    # The weakest is the largest p-value, but the smallest of any other statistic.
     is_p = pd.Series(test.samples["statistic"]).str.fullmatch("p|p[A-Z].*")
     weakest = [(np.max if is_p[rows[0]] else np.min)(test.values[rows], axis=0) for rows in groups]
     return Patterns(weakest, shared_labels(samples, groups), test.space)

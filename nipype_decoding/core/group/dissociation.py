@@ -72,31 +72,39 @@ def dissociation(
         raise InputError(
             f"A dissociation needs one map for each of two levels of '{by}', not {listing(levels)}."
         )
+
+    # Only participants with both levels can show an interaction.
     complete = np.flatnonzero(np.isfinite(cohort.values).any(axis=2).all(axis=1))
     if len(complete) < 2:
         raise InputError(f"Fewer than two participants have both levels of '{by}'.")
     cohort = cohort._replace(values=cohort.values[complete])
     known = None
     means = [activations[i].average([by]) for i in complete.tolist()] if activations else []
-    means = [Patterns.stack([each.select(**{by: level}) for level in levels]) for each in means]
+    means = [
+        Patterns.stack([activation.select(**{by: level}) for level in levels])
+        for activation in means
+    ]
     if isinstance(cohort.space, Grid):
+        # Maps have no regions, so the two opposite peaks stand in for them.
         regions = [f"peak of {a} > {b}" for a, b in (levels, levels[::-1])]
         voxels, known = _select(
             cohort, linear.sign_flips(len(complete), n_permutations, seed), num_threads
         )
         measures = {measure: np.take_along_axis(cohort.values, voxels[:, None], axis=2)}
         controls = [
-            values_at(each, cohort.space.sites[own])
-            for each, own in zip(means, voxels, strict=False)
+            values_at(activation, cohort.space.sites[chosen])
+            for activation, chosen in zip(means, voxels, strict=False)
         ]
     else:
         regions = list(cohort.space.names)
         measures = {measure: cohort.values}
-        controls = [_by_name(each, regions) for each in means]
+        controls = [_by_name(activation, regions) for activation in means]
     if len(regions) < 2:
         raise InputError("A dissociation needs two regions or more.")
     measures |= {"activation": np.array(controls)} if controls else {}
     chance = cohort.maps["chance"].to_numpy()[:, None]
+
+    # The univariate control gets the same tests, around zero.
     tables = [
         _tests(
             values - chance * (name == measure),
@@ -141,11 +149,18 @@ def _select(
         return (groups[np.arange(2 * n), best].astype(int) * WIDTH + best).reshape(2, n)
 
     chosen = np.array(list(threaded_map(choose, flips, num_threads)))
+
+    # Draws x participants of the flipped contrast at the chosen voxels.
     first, second = (flips * contrasts[np.arange(n), chosen[:, side]] for side in (0, 1))
     t = np.array(
-        [linear.one_sample(each.T, 1, 0).statistic() for each in (first, -second, first - second)]
+        [
+            linear.one_sample(side_values.T, 1, 0).statistic()
+            for side_values in (first, -second, first - second)
+        ]
     )
     one_sided = (t >= t[:, :1] - 1e-9).mean(axis=1)
+
+    # The simple effects count both sides. The interaction's direction was set by the choice.
     return shared[chosen[0].T], np.minimum(1, one_sided * [2, 2, 1])
 
 
@@ -181,17 +196,20 @@ def _tests(
     rows = []
     for i in sorted(interactions["t"].abs().nlargest(_MAX_PAIRS).index):
         a, b = pairs[i]
-        favored = [int(within["difference"][each] < 0) for each in (a, b)]
-        holds = [present[level].loc[each] for level, each in zip(favored, (a, b), strict=True)]
+        # A crossover: the regions favor opposite levels, both significantly, and each is above
+        # chance at the level that it favors.
+        favored = [int(within["difference"][region] < 0) for region in (a, b)]
+        holds = [present[level].loc[region] for level, region in zip(favored, (a, b), strict=True)]
         crossover = (
             favored[0] != favored[1]
             and (within["p"][[a, b]] <= ALPHA).all()
-            and all(each["p"] <= ALPHA and each["t"] > 0 for each in holds)
+            and all(region["p"] <= ALPHA and region["t"] > 0 for region in holds)
         )
         verdict = (DOUBLE if crossover else SINGLE) if interactions["p"][i] <= ALPHA else NONE
         tests = {"interaction": interactions.loc[i]}
         tests |= {
-            f"{levels[0]} - {levels[1]} in {regions[each]}": within.loc[each] for each in (a, b)
+            f"{levels[0]} - {levels[1]} in {regions[region]}": within.loc[region]
+            for region in (a, b)
         }
         tests |= {f"{regions[a]} - {regions[b]} at {levels[j]}": at_level[j].loc[i] for j in (0, 1)}
         pair = {"region_a": regions[a], "region_b": regions[b], "verdict": verdict}

@@ -41,9 +41,13 @@ def estimate(values: np.ndarray, model: Regressors, equal_spread: bool = False) 
         return Estimate(np.nanmean(values, axis=0), se, counts - 1, counts)
     if equal_spread:
         model = model._replace(groups=np.zeros_like(model.groups))
+
+    # The coefficient is this weighted sum of the participants' values.
     direction = model.basis()[:, 0]
     weights = direction / (direction @ model.tested[:, 0])
     variances, degrees = model.variances(values)
+
+    # Each group's share of the coefficient's variance, from which the degrees of freedom follow.
     parts = np.bincount(model.groups, weights**2)[:, None] * variances + 1e-100
     variance = parts.sum(axis=0)
     satterthwaite = variance**2 / (parts**2 / degrees[:, None]).sum(axis=0)
@@ -60,6 +64,7 @@ def bayes_factors(effect: Estimate, alternative: str) -> np.ndarray:
     A one-sided `alternative` keeps that half of the prior. A Cauchy distribution is a mixture of
     normal ones, under each of which t is a stretched t, so one sum over their variances remains.
     """
+    # The mixture's weights: an inverse gamma density, on a grid of log variances.
     log_variances = np.linspace(-8, 30, 761)[:, None]
     log_prior = -log_variances / 2 - PRIOR_SCALE**2 / 2 * np.exp(-log_variances)
     log_prior -= logsumexp(log_prior)
@@ -67,10 +72,13 @@ def bayes_factors(effect: Estimate, alternative: str) -> np.ndarray:
     degrees = effect.degrees
     added = effect.size * np.exp(log_variances)
     shrunk = t / np.sqrt(1 + added)
+
+    # How much likelier t is under each variance than under none.
     log_ratios = (degrees + 1) / 2 * np.log((degrees + t**2) / (degrees + shrunk**2))
     log_ratios -= np.log1p(added) / 2
     shares = np.ones_like(log_ratios)
     if alternative != "two-sided":
+        # Twice the posterior probability that the effect has the expected sign.
         toward = shrunk if alternative == "greater" else -shrunk
         scale = np.sqrt(added * (degrees + 1) / (degrees + shrunk**2))
         shares = 2 * stdtr(degrees + 1, toward * scale)

@@ -32,6 +32,7 @@ class Formula:
         terms, categorical = _read_terms(text)
         if () not in terms:
             raise InputError(f"The formula '{text}' removes the intercept, which the tests need.")
+        # An interaction is only interpretable beside all the terms that it is made of.
         known = set(map(frozenset, terms))
         for term in filter(None, terms):
             if not known.issuperset(map(frozenset, combinations(term, len(term) - 1))):
@@ -87,6 +88,7 @@ def _read_terms(text: str) -> tuple[list[Term], set[str]]:
     for term in parsed:
         names = []
         for factor in term.factors:
+            # C(name), or C(`a name`).
             as_labels = re.fullmatch(r"C\((?:([\w.]+)|`([^`]+)`)\)", factor.expr)
             if factor.eval_method.value == "lookup":
                 names.append(factor.expr)

@@ -48,6 +48,7 @@ class Regressors(NamedTuple):
     def basis(self) -> np.ndarray:
         """Orthonormal columns: first what only the tested columns explain, then the nuisance."""
         columns, triangle = np.linalg.qr(np.hstack([self.nuisance, self.tested]))
+        # QR leaves the signs open, and the tested column must keep its direction.
         columns = columns * np.sign(np.diag(triangle))
         return np.roll(columns, self.tested.shape[1], axis=1)
 
@@ -60,6 +61,7 @@ class Regressors(NamedTuple):
         basis = self.basis()
         residuals = values - basis @ (basis.T @ values)
         members = np.eye(self.groups.max() + 1)[:, self.groups]
+        # Each participant contributes one degree of freedom, less their leverage.
         degrees = members @ (1 - (basis**2).sum(axis=1))
         return members @ residuals**2 / degrees[:, None], degrees
 
@@ -104,6 +106,7 @@ class Contrast:
             explained = np.sqrt(_sum_of_squares(products[: self.n_tested]))
         if len(products) == self.n_tested:
             return explained  # The fast path: flips leave the sum of squares at 1.
+        # A rearrangement has a part in the nuisance, which the partial correlation leaves out.
         total = 1.0
         if self.stretches is not None:
             total = self.stretches[draws] @ (scaled**2).sum(axis=0)
@@ -156,6 +159,7 @@ def sign_flips(n_participants: int, n_permutations: int, seed: int) -> np.ndarra
     """Flips x participants of +1 and -1, the first being no flip. All there are, where few."""
     check_count(n_permutations)
     if 2**n_participants <= n_permutations:
+        # The binary digits of each number say who is flipped.
         flipped = np.arange(2**n_participants)[:, None] >> np.arange(n_participants) & 1
     else:
         flipped = np.random.default_rng(seed).integers(2, size=(n_permutations, n_participants))
@@ -167,6 +171,7 @@ def one_sample(effects: np.ndarray, n_permutations: int, seed: int) -> Contrast:
     """Participants x tests against zero, by sign flips. NaN is absent."""
     counts = np.isfinite(effects).sum(axis=0)
     effects = np.nan_to_num(effects)
+    # So scaled, the sum over participants is the correlation with a constant.
     norms = np.sqrt(counts * (effects**2).sum(axis=0))
     flips = sign_flips(len(effects), n_permutations, seed)
     scaled = effects / np.where(norms > 0, norms, 1)
@@ -202,6 +207,8 @@ def rearrange(
     fit = model.nuisance @ np.linalg.pinv(model.nuisance / spreads[:, None]) / spreads
     residuals = scores - fit @ scores
     norms = np.sqrt((residuals**2).sum(axis=(0, 1)))
+
+    # Nothing but rounding is left there, and an infinite norm makes it zero.
     is_constant = norms <= 1e-12 * np.abs(scores).max(axis=(0, 1))
     scaled = residuals / np.where(is_constant, np.inf, norms)
 
@@ -232,6 +239,7 @@ def _shuffles(kinds: np.ndarray, n_permutations: int, seed: int) -> np.ndarray:
     """Draws x participants: the row of the model that each one takes. All there are, where few."""
     check_count(n_permutations)
     if count_orders(kinds) <= n_permutations:
+        # Participants of one kind have the same row, so the first stands for all.
         first_of_kind = np.unique(kinds, return_index=True)[1]
         return first_of_kind[all_orders(kinds)]
     places = np.tile(np.arange(len(kinds)), (n_permutations, 1))

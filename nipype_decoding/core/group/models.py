@@ -70,6 +70,8 @@ def ask(
             "result, in the same order."
         )
     results, people = _one_result_each(results, design, formula)
+
+    # A column describes participants if the design has it, and otherwise labels their maps.
     between = [name for name in formula.columns if has_column(people, name)]
     within = [name for name in formula.columns if name not in between]
     within_term = [name for name in term if name in within]
@@ -95,6 +97,8 @@ def ask(
     if term:
         maps = maps.assign(chance=0.0, term=":".join(term), effect=_describe(term, levels))
     scores = scores[:, is_kept]
+
+    # The cohort shows the first score, on the scale of the measure.
     values = scores[0] + maps["chance"].to_numpy()[:, None]
     return Question(Cohort(values, maps, cohort.space), scores, model, is_directed=not term)
 
@@ -151,9 +155,12 @@ def _one_result_each(
     if names.isna().any():
         raise InputError(f"Row {names.isna().argmax() + 1} of the design has no '{PARTICIPANT}'.")
     used = [name for name in formula.columns if has_column(design, name)]
+
+    # Those differ between one participant's results.
     varying = [name for name in used if column(design, name).groupby(names).nunique().max() > 1]
     labels = pd.DataFrame({name: column(design, name) for name in varying}, design.index)
-    if (twice := labels.assign(**{PARTICIPANT: names}).duplicated()).any():
+    twice = labels.assign(**{PARTICIPANT: names}).duplicated()
+    if twice.any():
         raise InputError(
             f"Participant {listing(names[twice].unique())} has several results that no column of "
             "the formula tells apart. Add that column, such as the session, or average them."
@@ -161,8 +168,12 @@ def _one_result_each(
     joined = []
     for rows in names.groupby(names, sort=False).indices.values():
         parts = [
-            Patterns(result.values, result.samples.assign(**labels.iloc[row]), result.space)
-            for row, result in zip(rows, (results[row] for row in rows), strict=True)
+            Patterns(
+                results[row].values,
+                results[row].samples.assign(**labels.iloc[row]),
+                results[row].space,
+            )
+            for row in rows
         ]
         joined.append(parts[0] if len(parts) == 1 else Patterns.stack(parts))
     constant = design.drop(columns=[name for name in design if has_column(labels, name)])
@@ -191,12 +202,16 @@ def _within_scores(
     weights /= n_cells * (weights**2).mean()
 
     dropped = [column(cohort.maps, name).name for name in factors]
+
+    # A bin takes its time along.
     dropped += [name.replace("bin", "time") for name in dropped if name.endswith("bin")]
     others = cohort.maps.drop(columns=dropped, errors="ignore")
     sets = group_rows(others, [name for name in others if name != "chance"])
     if any(len(rows) != n_cells for rows in sets):
         raise InputError(f"The results need one map for each combination of {listing(factors)}.")
     effects = cohort.effects
+
+    # c numbers the cells, s the scores, p the participants and l the locations.
     scores = [np.einsum("cs,pcl->spl", weights[rows], effects[:, rows]) for rows in sets]
     maps = shared_labels(others, sets).reset_index(drop=True)
     maps["chance"] = [others["chance"].iloc[rows].mean() for rows in sets]
@@ -212,6 +227,7 @@ def _variable(cells: pd.Series) -> _Variable:
         )
     codes, levels = pd.factorize(cells, sort=True)
     if len(levels) == 2:
+        # Levels one unit apart make the coefficient their difference.
         return _Variable(codes[:, None] - 0.5, list(levels), codes)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return _Variable(helmert(len(levels)).T[codes], list(levels), codes)
@@ -242,6 +258,7 @@ def _regressors(
         for term in terms
     }
     whole = np.hstack(list(columns.values()))
+    # Scaled first, so that a covariate's unit does not decide the rank.
     if np.linalg.matrix_rank(whole / np.abs(whole).max(axis=0).clip(1e-300)) < whole.shape[1]:
         raise InputError(
             f"The effects of {listing(variables)} cannot be told apart: one column follows from "

@@ -25,9 +25,12 @@ def find_clusters(strength: np.ndarray, marked: np.ndarray, space: Grid) -> pd.D
     labels = np.zeros(len(space), int)
     anywhere = marked.max(axis=0)
     if anywhere.any():
+        # Clusters are the connected parts of the graph of marked neighbors. Label 0 is outside.
         neighbors = space.subset(anywhere).neighbors(corners=True)
-        own, side = np.nonzero(neighbors >= 0)
-        graph = coo_array((np.ones(len(own)), (own, neighbors[own, side])), (len(neighbors),) * 2)
+        voxels, side = np.nonzero(neighbors >= 0)
+        graph = coo_array(
+            (np.ones(len(voxels)), (voxels, neighbors[voxels, side])), (len(neighbors),) * 2
+        )
         labels[anywhere] = connected_components(graph, directed=False)[1] + 1
     strength = np.where(marked, strength, -np.inf)
     best = strength.max(axis=0)
@@ -58,8 +61,12 @@ def sample_sites(
     sampled: tuple[list[Patterns], list[Patterns]] = [], []
     if clusters.empty:
         return sampled
-    for own, *maps in zip(effects, results, others, strict=True):
-        chosen = [each[(total - own)[:, each].max(axis=0).argmax()] for each in clusters["members"]]
+    for of_participant, *maps in zip(effects, results, others, strict=True):
+        # The total less this participant is the sum of the others.
+        chosen = [
+            members[(total - of_participant)[:, members].max(axis=0).argmax()]
+            for members in clusters["members"]
+        ]
         for found, source in zip(sampled, maps, strict=True):
             found.append(
                 Patterns(values_at(source, cohort.space.sites[chosen]), source.samples, space)

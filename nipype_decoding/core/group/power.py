@@ -72,6 +72,7 @@ def power(
                 pilot_runs * (pilot_runs - 1) / (runs * (runs - 1)) - 1
             )
         sizes = mean / np.sqrt(planned)
+        # The noncentral t's share beyond the Bonferroni-corrected threshold.
         chances = nct.sf(t.isf(ALPHA / n_tests, count - 1), count - 1, sizes * np.sqrt(count))
         table = Patterns(sizes, cohort.maps, cohort.space).to_table("effect_size")
         table = table.drop(columns=["statistic", "chance"], errors="ignore")
@@ -87,5 +88,6 @@ def _effect_and_noise(result: Patterns) -> tuple[Patterns, Patterns | None]:
     is_true = (nulls.samples["permutation"] == 0).to_numpy()
     nulls = nulls.replace(samples=nulls.samples.drop(columns="permutation"))
     others = nulls.take(~is_true)
+    # The variance under permutation is what pure noise adds to a participant's value.
     squares = (others.values - others.samples[["chance"]].to_numpy(float)) ** 2
     return nulls.take(is_true), others.replace(values=squares).average(list(others.samples))

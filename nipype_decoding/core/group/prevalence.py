@@ -55,6 +55,7 @@ def prevalence_test(
         if not pool:
             continue
         minimum = pool.effects[pool.draws[0]].min(axis=0)
+        # Participants permute independently, so the chance that all reach the minimum is a product.
         by_participant = np.split(pool.effects, pool.draws[0, 1:])
         shares = [(maps >= minimum).mean(axis=0) for maps in by_participant]
         observed[row, pool.tested] = minimum
@@ -65,7 +66,9 @@ def prevalence_test(
         nulls.append(null)
         partial_nulls.append(of_subsets)
 
+    # The corrected test of the null hypothesis that nobody has the effect.
     p = np.where(np.isnan(observed), np.nan, tail(np.max(nulls, axis=0), observed))
+    # The published bound: the largest prevalence that the minimum lets us reject.
     root = uncorrected ** (1 / n)
     with np.errstate(divide="ignore", invalid="ignore"):
         level = (ALPHA - p) / (1 - p)
@@ -87,6 +90,7 @@ def prevalence_test(
 
 def _subset_sizes(n_participants: int) -> np.ndarray:
     """Numbers of people without the effect. Skipping some keeps the time linear in all people."""
+    # Each is about a fifth larger than the last.
     sizes = np.unique(np.round(1.2 ** np.arange(60))).astype(int)
     return sizes[sizes <= n_participants]
 

@@ -24,6 +24,7 @@ def signed_rank(effects: np.ndarray) -> np.ndarray:
     """One-sided p-values of participants x tests, as from SciPy's ``wilcoxon``. NaN is absent."""
     sums, means, variances, exact = signed_ranks(np.ascontiguousarray(effects.T), _EXACT_UP_TO).T
     normal = ndtr((means - sums) / np.sqrt(np.where(variances > 0, variances, 1)))
+    # Exact where that was affordable. Without any nonzero effect there is no evidence.
     return np.where(variances > 0, np.where(np.isnan(exact), normal, exact), 1)
 
 
@@ -31,6 +32,7 @@ def adjust_fdr(p: np.ndarray) -> np.ndarray:
     """Benjamini and Hochberg's adjusted p-values."""
     order = np.argsort(-p)
     adjusted = np.empty(len(p))
+    # From the largest p down, so that no adjusted value exceeds that of a larger p.
     adjusted[order] = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
     return adjusted
 
@@ -67,13 +69,14 @@ def region_shares(
     """
     cohort = line_up(results)
     n = len(results)
+
+    # A draw says how often each participant is taken.
     draws = np.random.default_rng(seed).multinomial(n, [1 / n] * n, n_bootstraps)
     assert isinstance(cohort.space, Grid)
     tables = []
     p_values = values_at(p, cohort.space.sites)
-    for row, effects in enumerate(
-        cohort.effects.swapaxes(0, 1) * (-1 if alternative == "less" else 1)
-    ):
+    sign = -1 if alternative == "less" else 1
+    for row, effects in enumerate(sign * cohort.effects.swapaxes(0, 1)):
         known = np.isfinite(effects).any(axis=1)
         usable = np.isfinite(effects[known]).all(axis=0) & np.isfinite(p_values[row])
         if not usable.any():
@@ -132,23 +135,30 @@ def _bootstrap(
     matrix product. It takes few values, so the FDR needs a histogram and no sort.
     """
     first, second = np.triu_indices(len(effects))
+    # Twice each pair's contribution, so that a tie is a whole number too.
     positive = np.array(
         [1 + np.sign(effects[i] + effects[j]) for i, j in zip(first, second, strict=True)],
         np.float32,
     )
+    # Every value that twice the sum can take.
     doubled = np.arange(draws.sum(axis=1).max() * (draws.sum(axis=1).max() + 1) + 1)
 
     def count(start: int) -> np.ndarray:
-        own = draws[start : start + _DRAWS_AT_ONCE]
+        counts = draws[start : start + _DRAWS_AT_ONCE]
+        # How often each pair occurs in a draw. A participant also pairs with their own copies.
         pairs = np.where(
             first == second,
-            own[:, first] * (own[:, first] + 1) // 2,
-            own[:, first] * own[:, second],
+            counts[:, first] * (counts[:, first] + 1) // 2,
+            counts[:, first] * counts[:, second],
         )
         found = histograms(pairs.astype(np.float32) @ positive, regions, n_regions, len(doubled))
-        n = own.sum(axis=1, keepdims=True)
-        variance = n * (n + 1) * (2 * n + 1) / 24 - (own**3 - own).sum(axis=1, keepdims=True) / 48
+        n = counts.sum(axis=1, keepdims=True)
+        # Copies of a participant are tied, which lowers the variance.
+        variance = (
+            n * (n + 1) * (2 * n + 1) / 24 - (counts**3 - counts).sum(axis=1, keepdims=True) / 48
+        )
         p = ndtr((n * (n + 1) / 4 - doubled / 2) / np.sqrt(np.maximum(variance, 1e-9)))
+        # Benjamini and Hochberg's rule: once a sum passes, every larger one does.
         at_least = found.sum(axis=1)[:, ::-1].cumsum(axis=1)[:, ::-1]
         passes = np.logical_or.accumulate(p <= ALPHA * at_least / len(regions), axis=1)
         return (found * passes[:, None]).sum(axis=2)

@@ -37,6 +37,7 @@ def max_t(contrast: Contrast, two_sided: bool, num_threads: int | None) -> np.nd
 def largest_t(contrast: Contrast, two_sided: bool, num_threads: int | None) -> np.ndarray:
     """The largest t of each draw."""
     step = max(64, _VALUES_AT_ONCE // (contrast.n_draws * len(contrast.weights)))
+    # Among tests with the same degrees of freedom, the largest correlation has the largest t.
     jobs = []
     for degrees in np.unique(contrast.degrees):
         alike = np.flatnonzero(contrast.degrees == degrees)
@@ -62,6 +63,7 @@ def tested_neighbors(
     `tested` is maps x locations. With the maps' `labels`, a location also touches itself in the
     time bins before and after.
     """
+    # One spare row and column, which the index -1 of an absent neighbor picks.
     numbers = np.full(
         (tested.shape[0] + 1, tested.shape[1] + 1), np.count_nonzero(tested), np.int32
     )
@@ -104,6 +106,7 @@ def choose_scorer(
 
     def enhancement(heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         positive = np.flatnonzero(heights > 0)
+        # Clusters are grown from the highest test down.
         order = positive[np.argsort(-heights[positive])]
         return order, enhance(order, heights[order], neighbors)
 

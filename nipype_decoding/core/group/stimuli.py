@@ -37,6 +37,7 @@ def average_stimuli(results: Iterable[Patterns], stimuli: str) -> tuple[list[Pat
             result.space,
         )
         if total is not None:
+            # A running total, so that only two results are ever in memory.
             both = line_up([total, effects])
             effects = Patterns(np.nansum(both.values, axis=0), both.maps, both.space)
         total = effects
@@ -52,6 +53,7 @@ def stimulus_effects(total: Patterns, cohort: Cohort, tested: np.ndarray) -> np.
     effects = np.full((len(names), *tested.shape), np.nan)
     together = pd.concat([cohort.maps[keys], total.samples[keys]], ignore_index=True)
     for rows in group_rows(together, keys):
+        # The first row of each group is the cohort's map, and the others are its stimuli.
         of_stimuli = rows[1:] - len(cohort.maps)
         effects[numbers[of_stimuli], rows[0]] = total.values[of_stimuli]
     return effects[:, tested]

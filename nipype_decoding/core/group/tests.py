@@ -159,6 +159,8 @@ def group_test(
         return _two_steps(results, chance, procedure)
 
     results, by_stimulus = _split_stimuli(results, stimuli)
+
+    # Each way to ask becomes the same kind of question.
     if formula is not None:
         table = design if design is None or isinstance(design, pd.DataFrame) else read_table(design)
         question = ask(results, table, formula, term, chance)
@@ -180,6 +182,8 @@ def smallest_p(
     model: Regressors | None = None,
 ) -> float:
     """The lowest p-value that a test of this many participants can give."""
+    # The number of distinct rearrangements. In a two-sided test, the mirror image ties with the
+    # truth.
     orders = 2**n_participants
     mirrored = two_sided
     if model is not None and not model.is_mean:
@@ -223,6 +227,7 @@ def _two_steps(
 def _split_stimuli(
     results: Iterable[Patterns], stimuli: str | None
 ) -> tuple[list[Patterns], Patterns | None]:
+    # The results may be read lazily, so only the first is looked at.
     remaining = iter(results)
     first = next(remaining, None)
     if first is None:
@@ -272,6 +277,7 @@ def _answer(
     tested = cohort.coverage(min_coverage if is_one_sample else 1.0)
     statistics, n_draws = _test(question.scores[:, :, tested], model, cohort, tested, procedure)
     if by_stimulus is not None:
+        # The same test over stimuli. An effect must pass both, so the larger p counts.
         effects = stimulus_effects(by_stimulus, cohort, tested)
         one_group = Regressors.of_one_group(len(effects))
         over_stimuli, _ = _test(effects[None], one_group, cohort, tested, procedure)
@@ -314,6 +320,8 @@ def _test(
         and is_moderated(cohort.space, cohort.maps.get("statistic", ()))
     ):
         contrasts = [moderated(first, scores[0], np.nonzero(tested)[0])]
+
+    # Flips and shuffles each give a p, and the larger one counts.
     statistics["p"] = np.zeros(scores.shape[2])
     for contrast in contrasts:
         if scorer is None:
@@ -378,6 +386,7 @@ def _as_patterns(cohort: Cohort, statistics: Statistics, count: int, smallest: f
     present = np.isfinite(cohort.values).any(axis=2).sum(axis=0)
     labels = cohort.maps
     if "statistic" in labels and labels["statistic"].nunique() > 1:
+        # The column `statistic` is about to name the test's own maps.
         labels = labels.assign(measure=labels["statistic"])
     labels = labels.assign(n_participants=present, n_permutations=count, smallest_p=smallest)
     samples = pd.concat([labels.assign(statistic=name) for name in statistics])

@@ -58,6 +58,7 @@ def latencies(
             curves = curves[np.isfinite(curves).all(axis=1)]
             if len(curves) and (p is None or (p.values[rows, i] <= ALPHA).any()):
                 draws = rng.multinomial(len(curves), [1 / len(curves)] * len(curves), _N_BOOTSTRAPS)
+                # The first row is the plain mean, and the others are resampled.
                 means = np.vstack([np.ones(len(curves)), draws]) @ curves / len(curves)
                 for name, values in zip(("onset", "peak"), _landmarks(means, times), strict=True):
                     low, high = np.percentile(values[1:], [2.5, 97.5])
@@ -73,18 +74,20 @@ def _without_ceiling(result: Patterns) -> Patterns:
 
 def _landmarks(curves: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     highest = curves >= curves.max(axis=1, keepdims=True) - 1e-9
-    each = np.arange(len(curves))
+    rows = np.arange(len(curves))
     peaks = highest.argmax(axis=1)
-    half = curves[each, peaks] / 2
+    half = curves[rows, peaks] / 2
     bins = np.arange(len(times))
+
+    # The last bin before the peak that is below half its height. The onset lies between that bin
+    # and the next.
     last_below = np.where((curves < half[:, None]) & (bins < peaks[:, None]), bins, -1).max(axis=1)
     before = np.maximum(last_below, 0)
     after = last_below + 1
-    rise = curves[each, after] - curves[each, before]
-    share = np.clip((half - curves[each, before]) / np.where(rise > 0, rise, np.inf), 0, 1)
-    return times[before] + share * (times[after] - times[before]), highest @ times / highest.sum(
-        axis=1
-    )
+    rise = curves[rows, after] - curves[rows, before]
+    share = np.clip((half - curves[rows, before]) / np.where(rise > 0, rise, np.inf), 0, 1)
+    onsets = times[before] + share * (times[after] - times[before])
+    return onsets, highest @ times / highest.sum(axis=1)
 
 
 def time_courses(information: Sequence[Patterns], effects: Sequence[Patterns] = ()) -> pd.DataFrame:

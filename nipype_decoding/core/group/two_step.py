@@ -64,15 +64,17 @@ def _store(result: Patterns, stem: Path) -> tuple[Patterns, int]:
     groups = [rows[np.argsort(order[rows])] for rows in group_rows(labels, list(labels))]
     if len(set(map(len, groups))) > 1 or len(groups[0]) < 2:
         raise InputError("Each of a participant's maps needs the same permutations, two or more.")
+
+    # One file per map, so that one map's permutations can be read alone.
     for i, rows in enumerate(groups):
         np.save(f"{stem}_{i}.npy", result.values[rows].astype(np.float32))
     firsts = [rows[0] for rows in groups]
-    return Patterns(
-        result.values[firsts].astype(np.float32), labels.iloc[firsts], result.space
-    ), len(groups[0])
+    true = Patterns(result.values[firsts].astype(np.float32), labels.iloc[firsts], result.space)
+    return true, len(groups[0])
 
 
 def _draws(counts: list[int], n_permutations: int, seed: int) -> np.ndarray:
+    # A draw takes one permutation from each participant. All there are, where few.
     if prod(counts) <= n_permutations:
         return np.array(list(product(*map(range, counts))))
     draws = np.random.default_rng(seed).integers(counts, size=(n_permutations, len(counts)))
@@ -86,11 +88,12 @@ def _pools(
     trues, counts = zip(*stored, strict=True)
     _, _, rows, columns = align(trues)
     for row, chance in enumerate(cohort.maps["chance"]):
-        present = [i for i, own in enumerate(rows) if row in own]
+        present = [i for i, positions in enumerate(rows) if row in positions]
         tested = np.isfinite(cohort.values[present, row]).all(axis=0)
         if len(present) < max(2, len(trues) / 2) or not tested.any():
             yield None
             continue
+        # All participants' permutations go into one matrix, and the draws then number its rows.
         starts = np.cumsum([0, *(counts[i] for i in present)])
         require_memory(
             4e-9 * starts[-1] * tested.sum(),
@@ -99,11 +102,14 @@ def _pools(
         )
         effects = np.empty((starts[-1], tested.sum()), np.float32)
         for i, part in zip(present, np.split(effects, starts[1:-1]), strict=True):
-            own = np.zeros(len(tested), int)
-            own[columns[i]] = np.arange(len(columns[i]))
+            positions = np.zeros(len(tested), int)
+            positions[columns[i]] = np.arange(len(columns[i]))
             values = np.load(folder / f"{i}_{list(rows[i]).index(row)}.npy")
-            part[:] = np.nan_to_num(sign * (values.take(own[tested], axis=1) - np.float32(chance)))
+            part[:] = np.nan_to_num(
+                sign * (values.take(positions[tested], axis=1) - np.float32(chance))
+            )
         yield Pool(effects, draws[:, present] + starts[:-1], tested)
+        # Free this map's matrix before the next one is made.
         del effects, part
 
 
@@ -149,13 +155,13 @@ def _cluster_sizes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The size of each voxel's cluster, and of each draw's largest."""
     n_draws = len(pool.draws)
+    # Each voxel has its own threshold: this rank among its draws.
     rank = n_draws - 1 - max(1, int(threshold_p * n_draws))
 
     def above_threshold(part: slice) -> np.ndarray:
         means = np.ascontiguousarray(_means(pool, part).T)
-        return np.argwhere(
-            means > np.partition(means, rank, axis=1)[:, rank, None] + 1e-6
-        ) + np.array([part.start, 0])
+        thresholds = np.partition(means, rank, axis=1)[:, rank, None]
+        return np.argwhere(means > thresholds + 1e-6) + np.array([part.start, 0])
 
     found = np.vstack(list(threaded_map(above_threshold, pool.chunks(), num_threads)))
     observed = np.zeros(len(neighbors))

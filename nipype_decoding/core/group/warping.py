@@ -54,14 +54,12 @@ def resolve_warp(
             f"A grid of {len(grid):,} voxels exceeds the limit of {MAX_LOOKUP_VOXELS:,}."
         )
     try:
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # It misses a reference that it does not need.
-            loaded = (
-                manip.load(transform, fmt="h5")
-                if Path(transform).suffix == ".h5"
-                else linear.load(transform, fmt="itk")
-            )
+        # nitransforms warns that it misses a reference, which it does not need here.
+        with warnings.catch_warnings(action="ignore"):
+            if Path(transform).suffix == ".h5":
+                loaded = manip.load(transform, fmt="h5")
+            else:
+                loaded = linear.load(transform, fmt="itk")
             # Where all points lie on its lattice, nitransforms indexes the field without checking
             # its bounds. One more point off the lattice makes it interpolate.
             points = np.asarray(loaded.map(np.vstack([grid.coordinates_mm, [np.pi] * 3])))[:-1]
@@ -94,6 +92,8 @@ def warp(maps: Patterns, lookup: Patterns) -> Patterns:
         raise InputError("Only maps of voxels can be warped.")
     points = nib.affines.apply_affine(np.linalg.inv(maps.space.affine), lookup.values.T)
     corners = np.floor(points).astype(int)
+
+    # New voxels x old features, from the eight corners around each point. It serves all maps.
     weights = sparse.csr_array((len(points), len(maps.space)))
     for offset in np.ndindex(2, 2, 2):
         features = maps.space.features_at(corners + offset)
@@ -106,6 +106,7 @@ def warp(maps: Patterns, lookup: Patterns) -> Patterns:
     weights = weights[inside]
     warped = np.empty((len(maps), inside.sum()), maps.values.dtype)
     for values, result in zip(maps.values, warped, strict=True):
+        # Dividing by the weight that fell on known voxels keeps the edge from fading.
         total = weights @ np.isfinite(values)
         result[:] = weights @ np.nan_to_num(values) / np.where(total >= 0.5, total, np.nan)
     return Patterns(warped, maps.samples, lookup.space.subset(inside))

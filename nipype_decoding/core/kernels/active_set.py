@@ -81,6 +81,8 @@ def _descend(
     entering = -1
     steps_left = 0
     threshold = 0.0
+
+    # Each pass tries to free one sample, or goes on with the one that was blocked.
     for _ in range(400 * n):
         is_new = entering < 0
         is_fresh = False
@@ -99,11 +101,13 @@ def _descend(
             steps_left -= 1
             violations[entering] = 0.0
         y = signs[entering]
+        # The chosen sample's own slope is always exact.
         slope = gradient[entering] if is_fresh else _dot(alpha, q[entering]) - margins[entering]
         slope += bias * y
         if is_new and _violation(slope, alpha[entering], bounds[entering]) <= threshold:
             entering = -1  # The steps since the last update have satisfied it.
             continue
+        # The column that it would add to the factor, by forward substitution.
         for k in range(n_free):
             column[k] = q[entering, free[k]] + lift * y * signs[free[k]]
         pivot = q[entering, entering] + lift
@@ -115,6 +119,7 @@ def _descend(
             pivot -= column[k] * column[k]
             mismatch -= solved[k] * column[k]
             norm += solved[k] * solved[k]
+        # A sample that depends on the free ones has no pivot. Its step is long, and meets a bound.
         pivot = max(pivot, 1e-16 * (q[entering, entering] + scale))
 
         blocker = -1
@@ -137,6 +142,7 @@ def _descend(
                     drift += direction[k] * signs[free[k]]
                     largest = k if abs(direction[k]) > abs(direction[largest]) else largest
                 direction[largest] -= drift * signs[free[largest]]
+            # The step ends early where a multiplier reaches its bound.
             for k in range(n_free + 1):
                 value = alpha[free[k]]
                 room = bounds[free[k]] - value if direction[k] > 0.0 else value
@@ -147,6 +153,7 @@ def _descend(
                 alpha[free[k]] += step * direction[k]
             bias += step * way * shift
 
+        # Nothing was in the way, so the sample joins the free ones.
         if blocker < 0:
             for k in range(n_free):
                 upper[k, n_free] = column[k]
@@ -157,6 +164,7 @@ def _descend(
             n_free = n_free + 1
             entering = -1
             continue
+        # Otherwise the blocker is fixed at its bound. That may be the entering sample itself.
         alpha[free[blocker]] = bounds[free[blocker]] if direction[blocker] > 0.0 else 0.0
         if blocker == n_free:
             entering = -1
@@ -211,10 +219,12 @@ def _fill_violations(
 @inner
 def _remove(upper: np.ndarray, solved: np.ndarray, free: np.ndarray, n: int, gone: int) -> None:
     """Take one column out of the factor, and rotate it back to a triangle."""
+    # The rows above the gap only move left.
     for k in range(gone + 1):
         row = upper[k, gone:n]
         for j in range(len(row) - 1):
             row[j] = row[j + 1]
+    # Below it, a Givens rotation clears the entry that now lies under the diagonal.
     for k in range(gone, n - 1):
         free[k] = free[k + 1]
         above = upper[k, k : n - 1]

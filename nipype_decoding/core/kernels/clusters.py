@@ -13,6 +13,7 @@ def _merge_tree(order: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
     """
     position = np.full(len(neighbors) + 1, -1, np.int32)
     parents = np.full(len(order), -1, np.int32)
+    # A union-find forest, in which each cluster's root is its latest voxel.
     newest = np.arange(len(order)).astype(np.int32)
     for i, voxel in enumerate(order):
         position[voxel] = i
@@ -20,6 +21,7 @@ def _merge_tree(order: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
             other = position[neighbors[voxel, side]]
             if other < 0:
                 continue
+            # Climb to the root, and halve the path on the way.
             while newest[other] != other:
                 newest[other] = newest[newest[other]]
                 other = newest[other]
@@ -33,6 +35,7 @@ def cluster_sums(voxels: np.ndarray, values: np.ndarray, neighbors: np.ndarray) 
     """For each of the `voxels`, the sum of `values` over its connected cluster."""
     parents = _merge_tree(voxels, neighbors)
     sums = values.copy()
+    # Sums flow up to each cluster's root, and then back down to its members.
     for i in range(len(voxels)):
         if parents[i] >= 0:
             sums[parents[i]] += sums[i]
@@ -55,6 +58,7 @@ def enhance(order: np.ndarray, heights: np.ndarray, neighbors: np.ndarray) -> np
         if parents[i] >= 0:
             sizes[parents[i]] += sizes[i]
     for i in range(len(order) - 1, -1, -1):
+        # Each voxel adds its own layer to the score of the voxel that next joined its cluster.
         floor, below = (heights[parents[i]], scores[parents[i]]) if parents[i] >= 0 else (0.0, 0.0)
         scores[i] = below + np.sqrt(sizes[i]) * (heights[i] ** 3 - floor**3) / 3
     return scores

@@ -60,6 +60,7 @@ def certify(
     Each sample limits the intercept from above, from below or both. At the optimum the limits
     leave room; like libsvm, take the middle of it.
     """
+    # How far the multipliers are from being feasible.
     total = balance = outside = like(scale, 0.0)
     for i in range(len(signs)):
         value = get(alpha, i)
@@ -70,10 +71,12 @@ def certify(
     low = like(scale, -np.inf)
     high = like(scale, np.inf)
     for i in range(len(signs)):
+        # The intercept that would put this sample exactly on the margin.
         on_margin = get(gradient, i) * -signs[i]
         can_rise = get(alpha, i) < bounds[i] - rounding
         can_fall = get(alpha, i) > rounding
-        limits_low, limits_high = (can_rise, can_fall) if signs[i] > 0 else (can_fall, can_rise)
+        limits_low = can_rise if signs[i] > 0 else can_fall
+        limits_high = can_fall if signs[i] > 0 else can_rise
         low = where(limits_low, maximum(low, on_margin), low)
         high = where(limits_high, minimum(high, on_margin), high)
     bias = (low + high) * 0.5 if intercept else like(scale, 0.0)

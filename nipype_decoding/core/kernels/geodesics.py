@@ -26,19 +26,22 @@ def gather_discs(
         best[center] = 0.0
         while queue:
             distance, vertex = heapq.heappop(queue)
+            # A shorter way to this vertex was found after it was queued.
             if distance > best[vertex]:
                 continue
+            # The lists double when they are full.
             if count == len(vertices):
                 vertices = np.concatenate((vertices, vertices))
                 distances = np.concatenate((distances, distances))
             vertices[count] = vertex
             distances[count] = distance
-            count = count + 1
+            count += 1
             for edge in range(starts[vertex], starts[vertex + 1]):
                 further = distance + lengths[edge]
                 if further <= radius and further < best[ends[edge]]:
                     best[ends[edge]] = further
                     heapq.heappush(queue, (further, np.int64(ends[edge])))
+        # Only what this search touched is reset, which keeps it independent of the mesh's size.
         for found in range(bounds[disc], count):
             best[vertices[found]] = np.inf
         bounds[disc + 1] = count

@@ -17,6 +17,7 @@ from nipype_decoding.core.kernels.lanes import (
 )
 
 _FEATURES_PER_PASS = 320  # A large region is summed in parts that stay in the cache.
+_HELD, _ENTERED, _PRESENT = range(3)  # The entries of `Slider.state`.
 _SQUARE = 24
 _MAX_TURNOVER = 32.0
 """Start afresh once this many times the present sum has passed through, so that rounding stays
@@ -87,7 +88,7 @@ def new_slider(tiles: Tiles, starts: np.ndarray) -> Slider:
         longest = max(longest, starts[at + 1] - starts[at])
     tiled = aligned_zeros(padded, len(tiles.values))
     state = np.zeros(3)
-    state[0] = -2
+    state[_HELD] = -2  # Not even the first neighborhood follows this one.
     stamps = np.zeros(len(tiles.energies), np.uint32)
     changes = np.empty((2, longest + 1), np.uint32)
     return Slider(tiled, tiled.reshape(padded, padded), stamps, changes, state)
@@ -96,33 +97,38 @@ def new_slider(tiles: Tiles, starts: np.ndarray) -> Slider:
 @inner
 def slide(tiles: Tiles, starts: np.ndarray, features: np.ndarray, at: int, slider: Slider) -> None:
     """Make ``slider.gram`` that of neighborhood `at`. Neighborhoods must not go backward."""
-    own = features[starts[at] : starts[at + 1]]
+    members = features[starts[at] : starts[at + 1]]
     state = slider.state
     stamps = slider.stamps
-    if state[0] == at:
+    if state[_HELD] == at:
         return
     entering = slider.changes[0]
     leaving = slider.changes[1]
     n_in = n_out = np.uint64(0)
-    follows = state[0] == at - 1
-    state[0] = at
+    follows = state[_HELD] == at - 1
+    state[_HELD] = at
     if tiles.n_rows > WIDTH:  # For fewer samples, finding the changes costs what it saves.
-        for feature in own:
+        # A feature enters unless the neighborhood before this one stamped it.
+        for feature in members:
             entering[n_in] = feature
             n_in += np.uint64(not follows or stamps[feature] != at + 1)
             stamps[feature] = at + 2
+        # The features of that one leave, unless they were stamped just now.
         for feature in features[starts[at - follows] : starts[at]]:
             leaving[n_out] = feature
             n_out += np.uint64(stamps[feature] != at + 2)
         gained = _energy(tiles, entering[:n_in])
         lost = _energy(tiles, leaving[:n_out])
-        state[1], state[2] = state[1] + gained, state[2] + gained - lost
-        if n_in + n_out < len(own) and state[1] < _MAX_TURNOVER * state[2]:
+        state[_ENTERED] += gained
+        state[_PRESENT] += gained - lost
+        if n_in + n_out < len(members) and state[_ENTERED] < _MAX_TURNOVER * state[_PRESENT]:
             _add_products(tiles, entering[:n_in], leaving[:n_out], 1.0, slider.tiled)
             return
-        state[1] = state[2] = _energy(tiles, own)
-    for first in range(0, max(len(own), 1), _FEATURES_PER_PASS):
-        part = own[first : first + _FEATURES_PER_PASS]
+        state[_ENTERED] = state[_PRESENT] = _energy(tiles, members)
+
+    # Too much has changed, so the matrix is summed afresh.
+    for first in range(0, max(len(members), 1), _FEATURES_PER_PASS):
+        part = members[first : first + _FEATURES_PER_PASS]
         _add_products(tiles, part, part[:0], 1.0 if first else 0.0, slider.tiled)
 
 
@@ -144,6 +150,7 @@ def _add_products(
         for j in range(row // WIDTH + 1):
             zero = like(get(gram, 0, 0), 0.0)
             sums = (zero, zero, zero, zero, zero, zero, zero, zero)
+            # The second call subtracts the first one's sums.
             sums = _sum_products(tiles.values, removed, row, n_rows, j, sums)
             sums = _sum_products(tiles.values, added, row, n_rows, j, sums)
             for k in range(SUMS_IN_REGISTERS):

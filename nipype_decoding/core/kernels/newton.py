@@ -53,10 +53,12 @@ def fill_log_odds(
         for position, feature in enumerate(members):
             for row in range(standardized.shape[1]):
                 gathered[position, row] = standardized[places[feature], row]
+        # The products of the training rows, the tests and the mean, all in one matrix.
         products = gathered[: len(members)].T @ gathered[: len(members)]
         for labeling, solution in enumerate(solutions):
             _solve(products, signed_weights[labeling], solution, system, vectors)
             for t in range(len(test)):
+                # The tests were scaled but not centered, so the mean's product is subtracted here.
                 total = solution[n]
                 for i in range(n):
                     total += solution[i] * (
@@ -113,10 +115,12 @@ def _solve(
                 odds[i] += gram[i, j] * solution[j]
                 system[i, j] = gram[i, j]
             sign = 1.0 if signed_weights[i] > 0 else -1.0
+            # The probability of the wrong class, kept off 0 and 1 so that the weight stays finite.
             miss = min(max(1 / (1 + np.exp(sign * odds[i])), 1e-14), 1 - 1e-9)
             system[i, i] += 1 / (abs(signed_weights[i]) * miss * (1 - miss))
             system[n, i] = odds[i] + sign / (1 - miss)
             system[n + 1, i] = 1.0
+        # That gives where a full step would land, and how far each sample's log odds would move.
         intercept = _solve_bordered(system, step)
         largest = 0.0
         for i in range(n):
@@ -149,6 +153,7 @@ def _solve_bordered(system: np.ndarray, coefficients: np.ndarray) -> float:
                 reciprocal = 1 / np.sqrt(total)
                 total = 1.0
             system[i, j] = total * reciprocal
+    # The intercept is the one at which the coefficients add up to zero.
     along = norm = 0.0
     for i in range(n):
         along += system[n, i] * system[n + 1, i]

@@ -10,18 +10,18 @@ def squared_distances(products: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Neighborhoods x pairs in SciPy's condensed order, each divided by its entry of `sizes`."""
     count, n, _ = products.shape
     distances = np.empty((count, n * (n - 1) // 2))
-    own = np.empty(n)
+    squares = np.empty(n)
     for k in range(count):
         first = 0
         scale = 1 / sizes[k]
         for i in range(n):
-            own[i] = products[k, i, i]
+            squares[i] = products[k, i, i]
         for i in range(n - 1):
             row = distances[k, first:]
-            others = own[i + 1 :]
+            others = squares[i + 1 :]
             between = products[k, i, i + 1 :]
             for j in range(len(others)):
-                row[j] = (own[i] + others[j] - 2 * between[j]) * scale
+                row[j] = (squares[i] + others[j] - 2 * between[j]) * scale
             first += len(others)
     return distances
 
@@ -34,6 +34,7 @@ def average_ranks(values: np.ndarray, order: np.ndarray) -> np.ndarray:
     for row in range(len(values)):
         first = 0
         while first < n:
+            # Find the end of this run of equal values.
             last = first + 1
             while last < n and values[row, order[row, last]] == values[row, order[row, first]]:
                 last += 1
@@ -61,6 +62,7 @@ def kendall_tau_a(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         highest = np.searchsorted(ascending, first[row], "right")
         tree = np.zeros(n + 1, np.int64)
         balance = start = 0
+        # Values tied in `second` are all counted before any of them enters the tree.
         while start < n:
             end = start
             while end < n and second[row, order[end]] == second[row, order[start]]:
@@ -71,6 +73,7 @@ def kendall_tau_a(first: np.ndarray, second: np.ndarray) -> np.ndarray:
                 node = lowest[item] + 1
                 while node <= n:
                     tree[node] += 1
+                    # The lowest set bit is the step to the next node that covers this one.
                     node += node & -node
             start = end
         taus[row] = balance / (n * (n - 1) / 2)

@@ -75,6 +75,7 @@ def solve_lanes(
         if not changed or number == _MAX_ROUNDS:
             break
         for i in range(n):
+            # A sample that left through its upper bound is fixed there, and the others at zero.
             is_capped = (get(free, i) <= 0.0) & (get(alpha, i) >= bounds[i])
             put(alpha, i, where(is_capped, bounds[i], 0.0))
     if number == 1:
@@ -122,6 +123,7 @@ def _solve_free(
     for i in range(n):
         put(system, n, i, 1.0)
     for i in range(n):
+        # Samples at their upper bound move to the right-hand side.
         fixed = get(alpha, i)
         if bits(fixed > 0.0):
             balance += fixed * signs[i]
@@ -131,6 +133,7 @@ def _solve_free(
     _factorize(matrices, n, free, scale * RIDGE)
     bias = like(scale, 0.0)
     if intercept:
+        # The intercept is the one at which y'a comes out as zero.
         norm = like(scale, 0.0)
         for i in range(n):
             balance += get(factor, n, i) * get(unscaled, n + 1, i)

@@ -63,12 +63,14 @@ def pivot_one(
     n = len(signs)
     scale = mean_diagonal(q, n)
     trial = work.trial
+    # The guess says which samples start free. Without one, all do.
     has_guess = alpha.any()
     for i in range(n):
         work.is_free[i] = 0.0 < alpha[i] < bounds[i] or not has_guess
         trial[i] = alpha[i]
     for _ in range(_MAX_ROUNDS):
         multiplier = _solve_free(q, signs, bounds, intercept, scale, gradient, work)
+        # A free sample stays so inside its bounds. A fixed one is freed if its slope points inward.
         n_changes = 0
         for i in range(n):
             slope = gradient[i] + multiplier * signs[i]
@@ -103,6 +105,7 @@ def _solve_free(
     n_free = n_capped = 0
     balance = 0.0
     for i in range(n):
+        # Written for every sample and kept for the free ones, which spares an unpredictable branch.
         work.free[n_free] = i
         n_free += work.is_free[i]
         if trial[i] >= bounds[i] and not work.is_free[i]:
@@ -129,6 +132,7 @@ def _solve_free(
         set_entry(strips, k, sides, signs[i])
     factorize(strips, n_free, n_free + 2, scale * RIDGE)
 
+    # The intercept is the one at which y'a comes out as zero.
     bias = 0.0
     if intercept and n_free:
         norm = 0.0

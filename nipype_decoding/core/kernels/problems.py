@@ -76,6 +76,7 @@ def fill_q(gram: np.ndarray, problems: Problems, p: int, q: np.ndarray) -> bool:
     for i in range(len(rows)):
         for j in range(len(rows)):
             if is_mirrored:
+                # Both points are halved differences, so their product has four terms.
                 with_row = product(gram, rows[j], mirrors[j], 1.0, rows[i])
                 with_mirror = product(gram, rows[j], mirrors[j], 1.0, mirrors[i])
                 put(q, i, j, (with_row - with_mirror) * 0.5)
@@ -116,6 +117,7 @@ def decide(
     """Fill in problem `p`'s tests."""
     rows, mirrors, signs, _ = training(problems, p)
     typical = typical_square(gram, problems, p)
+    # The squared length of w is a'Qa.
     squared_weights = like(bias, 0.0)
     for i in range(len(rows)):
         squared_weights += get(alpha, i) * (get(gradient, i) + 1.0)
@@ -135,6 +137,7 @@ def decide(
         if mirrors[0] < 0:  # Two mirror images have the same length anyway.
             total = total * length_factor(problems.kind, get(gram, row, row), typical) + bias
         if problems.kind == DISTANCE:
+            # Patterns on the margin differ by rounding alone, and are made to tie.
             beyond = maximum(total, 0.0 - total) - 1.0
             total = where(beyond * beyond < 1e-12, where(total > 0.0, 1.0, -1.0), total)
             has_boundary = squared_weights * typical > _LEAST_SPREAD

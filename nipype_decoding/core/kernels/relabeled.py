@@ -83,8 +83,10 @@ def _solve_family(
     failures = 0
     sound = good = _invert(products, n, vectors[0], inverse)
     for p in members:
+        # Where most labelings fail, the other solvers would do them all again anyway.
         if failures > 4 + (p - members.start) // 2:
             break
+        # A repeated labeling keeps the last solution.
         if problems.repeats[p] == 0:
             _, _, signs, bounds = training(problems, p)
             good = sound & _solve(inverse, products, signs, bounds, n, vectors)
@@ -131,6 +133,7 @@ def _invert(products: np.ndarray, n: int, column: np.ndarray, inverse: np.ndarra
         for j in range(i + 1):
             put(inverse, i, j, get(products, i, j) + lift if i < n else like(lift, 1.0 * (j < n)))
     least = lift
+    # Sweeping every row in turn leaves minus the inverse. Only the lower triangle is kept.
     for k in range(n + 1):
         least = minimum(least, get(inverse, k, k)) if k < n else least
         reciprocal = 1.0 / get(inverse, k, k)
@@ -165,6 +168,7 @@ def _solve(
     for i in range(n + 1):
         put(solution, i, _times(inverse, i, signs, n))
     for step in range(_MAX_ELIMINATED + 1):
+        # Find each lane's most negative multiplier.
         lowest = highest = get(solution, 0) * signs[0]
         worst = like(lowest, 0.0)
         for i in range(1, n):
@@ -176,6 +180,7 @@ def _solve(
         if bits(negative) == 0 or step == _MAX_ELIMINATED:
             break
         _eliminate(inverse, n, where(negative, worst, -1.0), step, vectors)
+    # This solver knows no upper bounds, so its answer holds only if it stays below them all.
     least_bound = bounds[0]
     for i in range(1, n):
         least_bound = min(least_bound, bounds[i])
@@ -200,6 +205,8 @@ def _eliminate(inverse: np.ndarray, n: int, worst: Lanes, step: int, vectors: np
         if bits(is_worst):  # Neighboring spheres mostly agree, so few columns are read.
             for i in range(n + 1):
                 put(column, i, where(is_worst, get(inverse, j, i), get(column, i)))
+
+    # The column is made orthogonal to those before it, so that their zeros stay zeros.
     for earlier in range(2, 2 + step):
         share = _times(vectors, earlier, chosen, n)
         for i in range(n + 1):

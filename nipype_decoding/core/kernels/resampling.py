@@ -28,14 +28,15 @@ def signed_ranks(effects: np.ndarray, exact: np.ndarray) -> np.ndarray:
         for value in values:
             size += np.isfinite(value)
             if abs(value) > 0:
+                # Zeros and missing values get no rank.
                 below = equal = 0
                 for other in values:
                     below += (abs(other) < abs(value)) & (other != 0)
                     equal += abs(other) == abs(value)
                 ranks[n] = rank = 2 * below + equal + 1
-                n = n + 1
-                total = total + rank
-                squares = squares + rank**2
+                n += 1
+                total += rank
+                squares += rank**2
                 tied = tied or equal > 1
                 positive += rank * (value > 0)
         results[row, 0] = positive / 2
@@ -45,11 +46,13 @@ def signed_ranks(effects: np.ndarray, exact: np.ndarray) -> np.ndarray:
             continue
         if tied or untied[n, 0] == 0:  # Without ties the distribution depends on n alone.
             tails = chances if tied else untied[n]
+            # The distribution of the sum: each rank is in it or not, with equal chances.
             for j in range(total + 1):
                 tails[j] = 0.5**n if j == 0 else 0.0
             for rank in ranks[:n]:
                 for j in range(total, rank - 1, -1):
                     tails[j] += tails[j - rank]
+            # Summed from the top, it gives the tails.
             for j in range(total - 1, -1, -1):
                 tails[j] += tails[j + 1]
         results[row, 3] = chances[positive] if tied else untied[n, positive]
@@ -107,5 +110,6 @@ def peaks_of_others(values: np.ndarray, signs: np.ndarray) -> np.ndarray:
                 higher = others > get(found, 0, k)
                 put(found, 0, k, where(higher, others, get(found, 0, k)))
                 put(found, 1, k, where(higher, group, get(found, 1, k)))
+                # The second pass finds the lowest value as the highest negative one.
                 others = 0.0 - others
     return found

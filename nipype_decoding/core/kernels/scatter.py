@@ -24,8 +24,9 @@ def scatter_products(
     means = np.zeros((len(grams), k + len(test), k))
     with_all = np.empty((k, grams.shape[1]))
     with_train = np.empty((k, n))
-    own = np.empty((k, n))
+    mean_with_residual = np.empty((k, n))
     for b, gram in enumerate(grams):
+        # Each class's mean times every row.
         with_all[:] = 0
         for i in range(n):
             total = with_all[labels[i]]
@@ -33,6 +34,7 @@ def scatter_products(
             share = 1 / counts[labels[i]]
             for j in range(len(gram)):
                 total[j] += row[j] * share
+        # From those, each mean times the other means, the tests and the residuals.
         for c in range(k):
             for i in range(n):
                 with_train[c, i] = with_all[c, train[i]]
@@ -40,12 +42,13 @@ def scatter_products(
             for t in range(len(test)):
                 means[b, k + t, c] = with_all[c, test[t]]
             for i in range(n):
-                own[c, i] = with_train[c, i] - means[b, c, labels[i]]
-                residuals[b, c, i] = own[c, i] * weights[i]
+                mean_with_residual[c, i] = with_train[c, i] - means[b, c, labels[i]]
+                residuals[b, c, i] = mean_with_residual[c, i] * weights[i]
         for i in range(n):
             row = gram[train[i]]
-            of_class = own[labels[i]]
+            of_class = mean_with_residual[labels[i]]
             for j in range(n):
+                # (x - m)'(y - n) is x'y - x'n - m'(y - n).
                 left = row[np.uint64(train[j])] - with_train[np.uint64(labels[j]), i] - of_class[j]
                 scatter[b, i, j] = left * weights[i] * weights[j]
         for t in range(len(test)):

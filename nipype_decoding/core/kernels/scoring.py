@@ -33,6 +33,7 @@ def vote(decisions: np.ndarray, n_classes: int, weigh_ties: bool) -> np.ndarray:
                         put(sums, i, get(sums, i) - decision)
                         put(sums, j, get(sums, j) + decision)
                     pair += 1
+            # The class with the most votes, found without a branch so that all lanes go together.
             most = get(votes, 0)
             largest = get(sums, 0)
             winner = most * 0.0
@@ -58,6 +59,7 @@ def tally(
             guess = get(predicted, group, entries[i, 0])
             sought = entries[i, 1]
             cell = entries[i, 2]
+            # Lanes have no test for equality, so two comparisons stand in.
             hit = where((guess >= sought) & (guess <= sought), weights[i], 0.0)
             put(totals, cell, group, get(totals, cell, group) + hit)
     return totals.reshape(n_cells, len(predicted) * WIDTH)

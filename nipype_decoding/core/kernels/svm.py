@@ -36,6 +36,8 @@ def fill_decisions(
     largest = 0
     for p in range(n_problems):
         largest = max(largest, problems.starts[p + 1] - problems.starts[p])
+
+    # Scratch arrays for the lanes are empty where those are not used.
     in_lanes = largest <= MAX_ROWS_IN_LANES and n_rows <= _MOST_GRAM_ROWS_IN_LANES
     lane_rows = n_rows if in_lanes else 0
     lane_size = largest if in_lanes else 0
@@ -74,6 +76,7 @@ def fill_decisions(
                 decisions[group],
             )
 
+        # What is left open is solved one lane and problem at a time.
         finished = ALL_LANES
         for lanes in solved:
             finished &= lanes

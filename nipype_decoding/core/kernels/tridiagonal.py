@@ -28,6 +28,7 @@ def tridiagonalize(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     for i in range(n):
         diagonal[i] = rows[i, i]
         beside[i] = _make_reflection(rows[i], i + 1, n)
+        # Reflecting both sides subtracts vw' + wv', where w is Av less half its part along v.
         _combine_rows(tiled, tiled, rows[i], i + 1, n)
         along = 0.0
         for j in range(i + 1, n):
@@ -96,6 +97,7 @@ def solve_shifted(
     E and Z are columns x rows x ridges, and their products are ridges x columns x columns.
     """
     n_columns, n, count = sides.shape
+    # The pivots of each ridge's elimination. The innermost loops run over ridges, and vectorize.
     reciprocals = np.empty((n, count))
     for p in range(count):
         reciprocals[0, p] = 1 / (diagonal[0] + ridges[p])
@@ -104,6 +106,7 @@ def solve_shifted(
             pivot = diagonal[i] + ridges[p] - beside[i - 1] ** 2 * reciprocals[i - 1, p]
             reciprocals[i, p] = 1 / pivot
 
+    # One pass down the rows, and one back.
     solved = sides.copy()
     for z in solved:
         for i in range(1, n):

@@ -97,6 +97,7 @@ class Neighborhoods(ABC):
             object.__setattr__(self, name, map_paths(os.fspath, getattr(self, name)))
 
     def __repr__(self) -> str:
+        # Only what differs from the defaults is shown, with the kind's own fields first.
         given = [
             field.name for field in fields(self) if getattr(self, field.name) is not field.default
         ]
@@ -142,6 +143,7 @@ class Neighborhoods(ABC):
             fMRIPrep's name for it, such as ``"MNI152NLin2009cAsym:res-2"``.
         """
         data_space = data_space.split(":")[0]
+        # Files in a template can be warped to a participant's own space.
         if data_space in ANATOMICAL_SPACES:
             return
         if self.space and self.space != data_space:
@@ -198,6 +200,8 @@ class Neighborhoods(ABC):
         named = self.space or (_space_named_by(source) if is_path(source) else None)
         if named:
             return named not in ANATOMICAL_SPACES
+        # With no space named, a file per participant is their own. Any other is if it has their
+        # grid.
         if is_path(source) and PARTICIPANT in source:
             return False
         return not self._has_grid(source, grid)
@@ -238,6 +242,7 @@ def parts_of(mask: Any) -> list[Any]:
         return []
     if not isinstance(mask, tuple):
         return [mask]
+    # A list of numbers has become a tuple by now, and is one mask.
     is_values = all(isinstance(item, int | float | np.generic) for item in mask)
     return [np.array(mask)] if is_values else list(mask)
 
@@ -248,5 +253,6 @@ def name_files(source: Any, otherwise: str) -> str:
 
 
 def _space_named_by(path: str) -> str | None:
+    # FreeSurfer's volumes are in the participant's own anatomy.
     is_freesurfers = path.endswith((".mgz", ".mgh"))
     return entity_in(path, "space") or entity_in(path, "tpl") or ("T1w" if is_freesurfers else None)

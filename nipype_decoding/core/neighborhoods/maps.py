@@ -80,6 +80,8 @@ class Map:
                 f"{extent}, and a mask holds 0 and 1. Threshold it, or if its numbers stand for "
                 "regions, give it as an atlas."
             )
+        # Probabilistic atlases come in percent or as fractions, and a threshold in the wrong one
+        # keeps all or nothing.
         is_percent = 50 < levels[-1] <= 100 and (levels == np.rint(levels)).all()
         if is_percent and 0 < threshold < 1:
             raise InputError(f"{extent}. Give the threshold in percent too, not as {threshold:g}.")
@@ -181,6 +183,7 @@ def _side_of(path: str) -> int:
 def _read_label(path: str, n_vertices: int) -> np.ndarray:
     """A FreeSurfer label lists vertices, each with a value that is often left at 0."""
     with reading(path):
+        # After a comment and a count, each line holds a vertex, x, y, z and a value.
         rows = Path(path).read_text().splitlines()[2:]
         cells = np.array([row.split() for row in rows if row.strip()], float).reshape(-1, 5)
     vertices = cells[:, 0].astype(int)

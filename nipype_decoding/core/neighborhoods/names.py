@@ -110,6 +110,7 @@ def _check_match(
     """Refuse names that are numbered otherwise than the atlas, or belong to another atlas."""
     regions = {number for number, name in known.items() if name.lower() not in _BACKGROUND}
     unnamed = sorted(set(present) - set(known))
+    # Numbers without a name beside names without a number mean that the two are out of step.
     absent = sorted(regions - set(present))
     if unnamed and (must_name_all or absent):
         hint = "It counts from 0, which is the background. " if 0 in absent else ""

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from nipype_decoding.core.errors import InputError, concerning, listing
+from nipype_decoding.core.errors import InputError, concerning, in_prose, listing
 from nipype_decoding.core.neighborhoods.base import (
     Block,
     Layout,
@@ -83,6 +83,7 @@ class Regions(Neighborhoods):
     kind = "regions"
 
     def __post_init__(self) -> None:
+        # Regions("folder") and Regions({name: mask}) give masks in the atlas's place.
         if self.masks is None and _is_masks(self.atlas):
             object.__setattr__(self, "masks", self.atlas)
             object.__setattr__(self, "atlas", None)
@@ -139,6 +140,8 @@ class Regions(Neighborhoods):
             return
         maps = self._maps(self.atlas, space)
         first = next(maps)
+        # Without a threshold it is one map of numbers. With one, each volume is a region's
+        # probability.
         if self.threshold is None or first.names:
             yield from self._parcels(Map.only(iter([first, *maps])), self.names)
             return
@@ -160,6 +163,7 @@ class Regions(Neighborhoods):
             named = {number: atlas.names.get(number, str(number)) for number in present}
         else:
             named = self._names(names, present, atlas.source)
+        # One pass finds the features of all regions.
         found = ndimage.value_indices(np.rint(atlas.at_features()).astype(int))
         for number, name in named.items():
             yield name, found[number][0] if number in found else np.empty(0, int)
@@ -172,6 +176,7 @@ class Regions(Neighborhoods):
 
     def _of_masks(self, space: Space) -> Iterator[Region]:
         for name, mask in self._named_masks():
+            # A file among the masks may itself hold several named parcels.
             if isinstance(self.masks, tuple) and mask.endswith(
                 (".annot", ".label.gii", ".dlabel.nii")
             ):
@@ -218,20 +223,20 @@ class Regions(Neighborhoods):
         if self.atlas is not None:
             parts.append(f"each region of {name_files(self.atlas, 'an atlas')}")
         if isinstance(self.masks, Mapping):
-            parts.append(f"the region{'s' * (len(self.masks) > 1)} {_in_words(self.masks)}")
+            parts.append(f"the region{'s' * (len(self.masks) > 1)} {in_prose(self.masks)}")
         elif self.masks:
-            parts.append(f"the regions of {_in_words(Path(path).name for path in self.masks)}")
+            parts.append(f"the regions of {in_prose(Path(path).name for path in self.masks)}")
         if self.threshold is not None and parts:
             parts[-1] += f" (thresholded at {self.threshold:g})"
         if self.coordinates is not None:
             parts.append(f"spheres with a radius of {self.radius_mm:g} mm around {self._centers()}")
-        kept = f", keeping {_in_words(self.only)}" if self.only else ""
-        return _in_words(parts) + kept
+        kept = f", keeping {in_prose(self.only)}" if self.only else ""
+        return in_prose(parts) + kept
 
     def _centers(self) -> str:
         if is_path(self.coordinates):
             return f"the coordinates in {Path(self.coordinates).name}"
-        return _in_words(
+        return in_prose(
             f"{name} ({x:g}, {y:g}, {z:g})" for name, (x, y, z) in self.coordinates.items()
         )
 
@@ -278,6 +283,7 @@ class WholeBrain(Neighborhoods):
 def _layout(regions: list[Region], space: Space, usable: np.ndarray, allowed: np.ndarray) -> Layout:
     position_among_usable = np.cumsum(usable) - 1
     members = [position_among_usable[features[allowed[features]]] for _, features in regions]
+    # Empty regions keep their place in the results, but get no list.
     filled = [features for features in members if len(features)]
 
     def block(part: slice) -> Block:
@@ -301,6 +307,7 @@ def _is_masks(source: Any) -> bool:
     if not isinstance(source, list | tuple):
         return isinstance(source, Mapping)
     parcellations = [path for path in paths_in(source) if path.endswith((".annot", ".label.gii"))]
+    # A left and a right parcellation are one atlas, and so is a plain list of numbers.
     is_pair = len(source) == len(parcellations) == 2
     is_numbers = all(isinstance(item, int | float | np.generic) for item in source)
     return not is_pair and not is_numbers
@@ -326,8 +333,3 @@ def _read_coordinates(path: str) -> dict[str, np.ndarray]:
         centers = dict(zip(names, values.to_numpy(), strict=True))
         _check_coordinates(centers)
     return centers
-
-
-def _in_words(items: Any) -> str:
-    *others, last = map(str, items)
-    return f"{', '.join(others)} and {last}" if others else last

@@ -80,7 +80,10 @@ class Spheres(_Searchlight):
             )
         ball = self._ball(space)
         reach = np.array(ball.shape) // 2
+
+        # With a margin around the grid, no sphere needs a test for its edge.
         mask = np.pad(space.subset(usable).mask, np.c_[reach, reach])
+        # The number of features before each voxel is also the number of the next one.
         counts = np.zeros(mask.size + 1, np.uint32)
         np.cumsum(mask.ravel(), out=counts[1:], dtype=np.uint32)
         centers = np.flatnonzero(mask)
@@ -97,9 +100,11 @@ class Spheres(_Searchlight):
         return Layout(space, locations=kept, block=block, largest=int(ball.sum()), usable=kept)
 
     def _ball(self, space: Volume) -> np.ndarray:
+        # The columns are the steps from one voxel to the next, in the unit of the radius.
         axes = np.eye(3) if self.radius_mm is None else space.affine[:3, :3]
         # Affines are stored in single precision; 3 x 2.4 mm must still be within 7.2 mm.
         radius = (self.radius_mm or self.radius_voxels or 0) * (1 + 1e-6)
+        # How many voxels the ball reaches along each axis, also on an oblique grid.
         reach = np.floor(radius * np.linalg.norm(np.linalg.inv(axes), axis=1))
         reach = np.minimum(reach, np.array(space.mask.shape) - 1).astype(int)
         offsets = np.moveaxis(np.indices(2 * reach + 1), 0, -1) - reach
@@ -143,12 +148,14 @@ class Discs(_Searchlight):
         if not isinstance(space, Surface):
             raise InputError("Discs need vertices. Use Patterns.from_surface, or Spheres.")
         surface = space.subset(usable)
+        # CIFTI's subcortical voxels have no vertex, and so no disc.
         centers = np.flatnonzero(surface.vertices >= 0)
 
         def block(part: slice) -> Block:
             found = surface.within(centers[part], self.radius_mm)
             return Block(found.indptr.astype(np.int64), found.indices.astype(np.uint32))
 
+        # About fifty discs are enough to plan by.
         some_discs = block(slice(None, None, len(centers) // 50 + 1))
         largest = int(np.diff(some_discs.starts).max(initial=1))
         kept = np.flatnonzero(usable)

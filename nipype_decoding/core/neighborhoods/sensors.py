@@ -28,6 +28,7 @@ class SensorPatches(Neighborhoods):
         if not isinstance(space, Features) or (space.neighbors() < 0).all():
             raise InputError("A sensor searchlight needs epochs with a montage. Use set_montage.")
         kept = np.flatnonzero(usable)
+        # Each sensor's number among the usable ones. The last entry keeps the padding at -1.
         position = np.append(np.where(usable, np.cumsum(usable) - 1, -1), -1)
         patches = np.c_[np.arange(len(kept)), position[space.neighbors()[kept]]]
 

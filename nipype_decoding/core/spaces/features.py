@@ -45,6 +45,7 @@ class Features:
                 linked[corners[:, :, None], corners[:, None]] = True
             touching[np.ix_(known, known)] = linked[np.ix_(place_of, place_of)]
             np.fill_diagonal(touching, False)
+        # Sorting moves each row's neighbors to the front.
         first = np.argsort(~touching, axis=1, kind="stable")[:, : touching.sum(axis=1).max()]
         return np.where(np.take_along_axis(touching, first, axis=1), first, -1)
 

@@ -49,7 +49,7 @@ class Mesh:
         arrays = [(self.coordinates_mm, "pointset"), (self.faces, "triangle")]
         meta = nib.gifti.GiftiMetaData(LeftVertices=str(self.n_left))
         image = nib.GiftiImage(
-            meta=meta, darrays=[nib.gifti.GiftiDataArray(*each) for each in arrays]
+            meta=meta, darrays=[nib.gifti.GiftiDataArray(*array) for array in arrays]
         )
         return image.to_bytes().decode()
 
@@ -68,6 +68,7 @@ class Mesh:
         """Each triangle's three sides, as their two ends (in order) and the opposite corner."""
         sides = np.vstack([np.roll(self.faces, shift, axis=1) for shift in range(3)])
         sides[:, :2].sort(axis=1)
+        # Sorted, so that the two triangles of one side stand next to each other.
         return sides[np.lexsort((sides[:, 1], sides[:, 0]))]
 
     @cached_property
@@ -89,8 +90,12 @@ class Mesh:
         points = self.coordinates_mm.astype(float)
         base, corner = (points[sides[:, i]] - points[sides[:, 0]] for i in (1, 2))
         length = np.linalg.norm(base, axis=1)
+
+        # Each opposite corner in the plane of its triangle: how far along the side, and how far
+        # from it.
         along = (base * corner).sum(axis=1) / np.maximum(length, 1e-9)
         height = np.sqrt(np.maximum((corner**2).sum(axis=1) - along**2, 1e-18))
+        # The line between two opposite corners counts only if it crosses the side that they share.
         i = np.flatnonzero((sides[:-1, :2] == sides[1:, :2]).all(axis=1))
         crossing = along[i] + (along[i + 1] - along[i]) * height[i] / (height[i] + height[i + 1])
         i = i[(crossing > 0) & (crossing < length[i])]
@@ -100,6 +105,7 @@ class Mesh:
 
     def _graph(self, pairs: np.ndarray, lengths: np.ndarray) -> sparse.csr_array:
         n = len(self.coordinates_mm)
+        # A sparse matrix would add up the lengths of a repeated pair.
         once = np.unique(pairs.astype(np.int64) @ [n, 1], return_index=True)[1]
         upper = sparse.csr_array((lengths[once], tuple(pairs[once].T)), (n, n))
         return upper + upper.T

@@ -45,13 +45,18 @@ class Surface(Grid):
         axis = describe_surface(source)[1]
         cifti = open_cifti(source)
         kept = (cifti.image.header.matrix.metadata or {}).get(_MESH_KEY) if cifti else None
-        mesh = Mesh.load(mesh) if mesh else Mesh.from_text(kept) if kept else None
+        if mesh:
+            mesh = Mesh.load(mesh)
+        elif kept:
+            mesh = Mesh.from_text(kept)
+        else:
+            mesh = None
         if mesh:
             sizes = [mesh.n_left, len(mesh.coordinates_mm) - mesh.n_left]
-            own = [axis.nvertices.get(name, 0) for name in CORTICES]
-            if own != sizes:
+            counts = [axis.nvertices.get(name, 0) for name in CORTICES]
+            if counts != sizes:
                 raise InputError(
-                    f"The hemispheres of {name_of(source)} have {own[0]:,} and {own[1]:,} "
+                    f"The hemispheres of {name_of(source)} have {counts[0]:,} and {counts[1]:,} "
                     "vertices, "
                     f"and the mesh has {sizes[0]:,} and {sizes[1]:,}. Give the mesh of that space."
                 )
@@ -68,8 +73,12 @@ class Surface(Grid):
     def vertices(self) -> np.ndarray:
         """Each feature's vertex, counting from the left hemisphere on; -1 for voxels."""
         left, right = (self.axis.name[self.mask] == name for name in CORTICES)
-        own = self.axis.vertex[self.mask]
-        return np.select([left, right], [own, own + self.axis.nvertices.get(CORTICES[0], 0)], -1)
+        within_hemisphere = self.axis.vertex[self.mask]
+        return np.select(
+            [left, right],
+            [within_hemisphere, within_hemisphere + self.axis.nvertices.get(CORTICES[0], 0)],
+            -1,
+        )
 
     def require_mesh(self) -> Mesh:
         """The mesh, or how to give one."""
@@ -84,7 +93,8 @@ class Surface(Grid):
     @property
     def coordinates_mm(self) -> np.ndarray:
         points = self.require_mesh().coordinates_mm[self.vertices].astype(float)
-        if (below := self.vertices < 0).any():
+        below = self.vertices < 0
+        if below.any():
             points[below] = nib.affines.apply_affine(
                 self.axis.affine, self.axis.voxel[self.mask][below]
             )
@@ -92,6 +102,7 @@ class Surface(Grid):
 
     @cached_property
     def _feature_of_vertex(self) -> np.ndarray:
+        # One spare entry, which takes the -1 of voxels.
         features = np.full(len(self.require_mesh().coordinates_mm) + 1, -1, np.int32)
         features[self.vertices] = np.arange(len(self))
         return features
@@ -108,6 +119,7 @@ class Surface(Grid):
     def _among_features(self, rows: sparse.csr_array) -> sparse.csr_array:
         columns = self._feature_of_vertex[rows.indices]
         kept = columns >= 0
+        # Where each row starts, once the vertices outside the mask are gone.
         starts = np.r_[0, np.cumsum(kept)][rows.indptr]
         return sparse.csr_array(
             (rows.data[kept], columns[kept], starts), (rows.shape[0], len(self))
@@ -118,9 +130,8 @@ class Surface(Grid):
         rows = self._among_features(self.require_mesh().edges[self.vertices[cortical]])
         counts = np.diff(rows.indptr)
         table = np.full((len(self), counts.max(initial=1)), -1)
-        table[cortical.repeat(counts), np.arange(rows.nnz) - rows.indptr[:-1].repeat(counts)] = (
-            rows.indices
-        )
+        position_in_row = np.arange(rows.nnz) - rows.indptr[:-1].repeat(counts)
+        table[cortical.repeat(counts), position_in_row] = rows.indices
         return table
 
     def blur(self, fwhm_mm: float) -> Callable[[np.ndarray], np.ndarray]:
@@ -133,6 +144,8 @@ class Surface(Grid):
         cortical = np.flatnonzero(self.vertices >= 0)
         variance = (fwhm_mm * SIGMA_PER_FWHM) ** 2
         n_passes = max(1, int(variance / (2 * areas.mean())))
+
+        # Beyond 3.5 SD a Gaussian has next to no weight.
         weights = self.within(cortical, 3.5 * np.sqrt(variance / n_passes))
         shares = np.exp(-(weights.data**2) * np.float32(n_passes / (2 * variance)))
         weights.data = shares * areas[self.vertices].astype(np.float32)[weights.indices]

@@ -39,7 +39,7 @@ def open_cifti(source: SurfaceLike) -> Cifti | None:
     if (
         isinstance(source, list | tuple)
         and len(source) == 2
-        and all(str(each).endswith(_HEMISPHERE) for each in source)
+        and all(str(path).endswith(_HEMISPHERE) for path in source)
     ):
         return None
     if not isinstance(source, nib.Cifti2Image) and not str(source).endswith(_CIFTI):
@@ -50,6 +50,7 @@ def open_cifti(source: SurfaceLike) -> Cifti | None:
         if isinstance(source, nib.Cifti2Image):
             return _with_axis(source)
         status = Path(source).stat()
+        # The inode and the time are part of the cache's key, so a changed file is read again.
         return _load_cifti(Path(source).absolute(), status.st_ino, status.st_mtime_ns)
 
 
@@ -60,7 +61,8 @@ def _load_cifti(path: Path, *version: int) -> Cifti:
 
 
 def _with_axis(image: Any) -> Cifti:
-    if not isinstance(axis := image.header.get_axis(1), BrainModelAxis):
+    axis = image.header.get_axis(1)
+    if not isinstance(axis, BrainModelAxis):
         raise ValueError("its columns are no vertices or voxels")
     return Cifti(image, axis)
 
@@ -95,7 +97,7 @@ def _shape(path: Any) -> tuple[int, int]:
     with reading(path), Path(path).open("rb") as file:
         tags = (element for _, element in iterparse(file, ["start"]))
         count = int(next(tags).attrib["NumberOfDataArrays"])
-        first: dict = next((each.attrib for each in tags if each.tag == "DataArray"), {})
+        first: dict = next((tag.attrib for tag in tags if tag.tag == "DataArray"), {})
         return count * int(first.get("Dim1", 1)), int(first["Dim0"])
 
 
@@ -110,13 +112,12 @@ def read_surface(source: SurfaceLike) -> np.ndarray:
         with reading(path):
             image = nib.load(path)
         meta = {**image.darrays[0].meta, **image.meta}
-        if meta.get("AnatomicalStructurePrimary") in {"CortexLeft", "CortexRight"} - {
-            f"Cortex{side}"
-        }:
+        other_side = "CortexRight" if side == "Left" else "CortexLeft"
+        if meta.get("AnatomicalStructurePrimary") == other_side:
             raise InputError(
                 f"{path} is not the {side.lower()} hemisphere. Give the left one first."
             )
-        halves.append(np.vstack([each.data.T for each in image.darrays]))
+        halves.append(np.vstack([array.data.T for array in image.darrays]))
     return np.hstack(halves)
 
 
@@ -135,6 +136,7 @@ def read_parcels(source: SurfaceLike) -> tuple[np.ndarray, dict[int, str]]:
         return labels[0], {key: name for key, name in names.items() if key and key in labels}
     (left, left_names), (right, right_names) = map(read_annotation, source)
     shift = int(left.max())
+    # Names get their side only where both hemispheres use the same ones.
     shared = {*left_names.values()} & {*right_names.values()}
     names = {key: f"left {name}" if shared else name for key, name in left_names.items()}
     names |= {key + shift: f"right {name}" if shared else name for key, name in right_names.items()}
@@ -154,4 +156,5 @@ def read_annotation(path: Any) -> tuple[np.ndarray, dict[int, str]]:
     if not names and not str(path).endswith(".label.gii"):
         return labels, {}
     used = np.unique(labels[labels > 0]).astype(int).tolist()
+    # FreeSurfer marks unlabeled vertices with -1.
     return np.maximum(labels, 0), {key: names.get(key) or str(key) for key in used}

@@ -71,15 +71,18 @@ class Volume(Grid):
 
     def features_at(self, voxels: np.ndarray) -> np.ndarray:
         """The feature at each grid index; -1 outside the mask or the grid."""
+        # A border of -1 around the grid catches every index that falls outside it.
         features = np.full(np.add(self.mask.shape, 2), -1)
         features[1:-1, 1:-1, 1:-1][self.mask] = np.arange(len(self))
         return features[tuple(np.clip(voxels + 1, 0, np.add(self.mask.shape, 1)).T)]
 
     def neighbors(self, corners: bool = False) -> np.ndarray:
+        # The 27 steps within a cube. Those of reach 1 cross a face.
         steps = np.argwhere(np.ones((3, 3, 3))) - 1
         reach = np.abs(steps).sum(axis=1)
         features = np.full(np.add(self.mask.shape, 2), -1, np.int32)
         features[1:-1, 1:-1, 1:-1][self.mask] = np.arange(len(self))
+        # In the flat padded grid, each step is one fixed offset.
         offsets = (
             steps[reach > 0 if corners else reach == 1] @ features.strides // features.itemsize
         )
@@ -128,6 +131,7 @@ class Volume(Grid):
 
     def to_image(self, values: np.ndarray, outside: np.generic = _NAN) -> Image:
         """A 4D image of maps x features. `outside` fills the background and sets the type."""
+        # Volumes are filled in the file's own order, so that writing them needs no copy.
         data = np.full((len(values), self.mask.size), outside)
         for volume, row in zip(data, values, strict=True):
             volume[self._file_order] = row

@@ -29,6 +29,7 @@ def sections(*takers: type[Options]) -> dict[type[Options], list[Field]]:
     found = {}
     for taker in takers:
         for group in reversed(taker.__mro__):
+            # A class's own annotations leave out what it inherits.
             own_names = get_annotations(group)
             if issubclass(group, Options) and own_names:
                 found[group] = [field for field in group.declared() if field.name in own_names]
@@ -46,7 +47,7 @@ def split_options(pipeline: str, given: Mapping[str, Any]) -> tuple[PipelineOpti
     if pipeline not in PIPELINES:
         raise InputError(f"The pipelines are {listing(PIPELINES)}, not '{pipeline}'.")
     remaining = dict(given)
-    own, running = (
+    of_pipeline, running = (
         {field.name: remaining.pop(field.name) for field in fields(taker) if field.name in given}
         for taker in (PIPELINES[pipeline], Execution)
     )
@@ -54,7 +55,8 @@ def split_options(pipeline: str, given: Mapping[str, Any]) -> tuple[PipelineOpti
     for name, value in remaining.items():
         if name not in known:
             raise InputError(f"There is no option '{name}'.{suggest(name, known)}")
+        # Another pipeline's option is harmless at its default, as in a saved file.
         if checked(known[name], value) != known[name].default:
             takers = [key for key, taker in PIPELINES.items() if hasattr(taker, name)]
             raise InputError(f"--{flag_of(known[name])} belongs to the pipeline {listing(takers)}.")
-    return PIPELINES[pipeline](**own), Execution(**running)
+    return PIPELINES[pipeline](**of_pipeline), Execution(**running)

@@ -37,6 +37,7 @@ class Options:
     def __post_init__(self) -> None:
         for declared in self.declared():
             object.__setattr__(self, declared.name, checked(declared, getattr(self, declared.name)))
+        # Every group's own check runs, so that none has to call the next.
         for group in type(self).__mro__:
             if "check" in vars(group):
                 vars(group)["check"](self)

@@ -54,6 +54,7 @@ def format_options(pipeline: str, options: Options, folder: Path) -> str:
     lines = [f"pipeline = {as_toml(pipeline)}\n"]
     for declared in options.declared():
         value = getattr(options, declared.name)
+        # The participants are left out, so that each job of an array writes the same file.
         if value in (None, ()) or declared.name == "participant_labels":
             continue
         if declared.metadata["kind"] is Path and declared.metadata.get("many"):
@@ -72,4 +73,5 @@ def as_toml(value: Any) -> str:
         return "{" + ", ".join(f"{key} = {text}" for key, text in pairs) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(as_toml, value)) + "]"
+    # JSON spells strings, numbers and truth values as TOML does.
     return json.dumps(value, default=str, ensure_ascii=False)

@@ -49,6 +49,8 @@ def preset_study(
     if pipeline in PRESETS and (not is_group or _names_analyses(options)):
         analyses = PRESETS[pipeline](options)
     if is_group and analyses:
+        # The same analyses with default options. By comparing with them, the group level tells what
+        # the user has set.
         naming = {name: getattr(options, name) for name in _NAMING if hasattr(options, name)}
         defaults = PRESETS[pipeline](type(options)(space=options.space, **naming))
     return Study(

@@ -42,17 +42,20 @@ def fmri_source(options: FmriOptions, target: str, **defaults: Any) -> Source:
         return ExistingBetas(options.betas, target, table=options.betas_table, **given)
     given = defaults | fields_from(options, FirstLevel)
     if "n_bins" in given:
+        # The user's number of bins replaces the pipeline's length in seconds.
         given.pop("fir_s", None)
     return FirstLevel(target, **given)
 
 
 def fitted_source(options: FittingOptions, target: str, **defaults: Any) -> Source:
     """A source with the patterns that the classifier's options call for."""
+    # A number belongs to a trial, so a regression needs single trials.
     if predicts_numbers(options.estimator):
         defaults |= {"samples": "lss", "target_kind": "number"}
     if options.exemplar:
         defaults |= {"samples": "exemplar", "within": options.exemplar}
     sides = {**(options.train or {}), **(options.test or {})}
+    # Columns that tell training from test rows need patterns of their own at each level.
     defaults["across"] = tuple(name for name in sides if name != target)
     if options.leave_out != "run":
         defaults["fold_column"] = options.leave_out
@@ -118,6 +121,7 @@ def variant(
     **method: Any,
 ) -> Analysis:
     """A related analysis: `tag` and `title` are appended, and the rest is changed."""
+    # A variant gives its scores and their test, without the main analysis's extras.
     plain = {"measures": (), "tables": False} | method
     if splits:
         plain["splits"] = replace(analysis.method.splits, **splits)  # type: ignore[attr-defined]
@@ -171,6 +175,7 @@ def single_trials(analysis: Analysis) -> dict[str, Any]:
 
 
 def _crossed(analysis: Analysis, column: str, by: Sequence[str]) -> Analysis:
+    # The crossed column is no longer analyzed level by level.
     others = tuple(name for name in by if name != column)
     crossed = variant(
         analysis,
@@ -191,7 +196,7 @@ def with_controls(options: ClassifyingOptions, analyses: list[Analysis]) -> list
     if options.univariate:
         more += [_univariate(options, analysis) for analysis in analyses]
     if options.rt_check:
-        more += [_speed(options, own) for own in analyses if own.name == analyses[0].name]
+        more += [_speed(options, other) for other in analyses if other.name == analyses[0].name]
     return [*with_rt_models(options, analyses), *more]
 
 
@@ -213,7 +218,7 @@ def with_rt_models(options: FittingOptions, analyses: list[Analysis]) -> list[An
             steps.append(
                 Versus(modeled[-1].name, tag=f"Minus{tag}", question=question, **procedure)
             )
-        steps.append(SideBySide([own.name for own in modeled[-2:]], **procedure))
+        steps.append(SideBySide([other.name for other in modeled[-2:]], **procedure))
         plain.append(replace(analysis, group=steps))
     return [*plain, *modeled]
 

@@ -60,5 +60,6 @@ def _find_category(events: pd.DataFrame, targets: Sequence[str]) -> str | None:
         for name in (*targets, "category", "stimulus", "trial_type")
         if has_column(events, name)
     }
+    # The category is the column that has the same labels as the choice.
     choices = labels.pop(targets[0], set())
-    return next((name for name, own in labels.items() if len(own & choices) > 1), None)
+    return next((name for name, values in labels.items() if len(values & choices) > 1), None)

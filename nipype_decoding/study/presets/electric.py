@@ -53,6 +53,7 @@ def time_resolved(options: TimeResolvedOptions) -> list[Analysis]:
             continue
         main.append(analysis)
         if options.generalize and not options.train:
+            # Permuting every pair of times would take as many times longer as there are times.
             more.append(across_bins(replace(analysis, method=replace(method, n_permutations=0))))
         estimator = resolve(method.estimator)
         if isinstance(estimator, Estimator) and estimator.name in _LINEAR:

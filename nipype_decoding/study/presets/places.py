@@ -33,7 +33,7 @@ def searchlight(options: FmriOptions) -> Neighborhoods:
 def regions(options: FmriOptions) -> Neighborhoods:
     """The regions or the localizer; where there is neither, the whole brain."""
     if options.over is not None:
-        return next((own for own in _given(options) if not own.gives_maps), WholeBrain())
+        return next((place for place in _given(options) if not place.gives_maps), WholeBrain())
     if options.localizer_task:
         return Localizer(
             task=options.localizer_task,

@@ -59,6 +59,8 @@ def visibility(options: VisibilityOptions) -> list[Analysis]:
     targets = options.targets or ("choice",)
     choice = targets[0]
     category = options.category
+
+    # A derived target: whether the choice was the category that was shown.
     correctness = f"{choice}={category}" if category and not options.betas else None
     targets = tuple(filter(None, [*targets, category, options.button, correctness]))
     options = replace(options, by=by, targets=targets)
@@ -78,9 +80,12 @@ def visibility(options: VisibilityOptions) -> list[Analysis]:
             steps.append(Differences(by[0]))
         if target == choice and not (in_regions or options.rt_check):
             steps.append(SideBySide())
-        if target == choice and (in_regions if has_regions else has_maps and not in_regions):
+        # The dissociation is tested once: between the user's regions, or else between peaks.
+        is_its_place = in_regions if has_regions else has_maps and not in_regions
+        if target == choice and is_its_place:
             steps.append(Dissociation(by[0]))
         if target == category and not options.betas:
+            # The participant's own confusions are tabulated, to compare the classifier's with.
             source = changed(source, {"choice": choice})
             measures.append("similarity")
         method = changed(analysis.method, {"measures": measures})
@@ -97,6 +102,7 @@ def distance_to_bound(options: DistanceOptions) -> list[Analysis]:
     """Where is information in a form that predicts behavior? (Grootswagers et al. 2018)"""
     test = Test(method="cluster-mass")
     atlas = regions(options)
+    # Shares of a group map need regions that are the same for everyone.
     is_shared = isinstance(atlas, Regions) and PARTICIPANT not in repr(atlas)
     analyses = []
     for name, target in named_targets(options).items():

@@ -60,7 +60,8 @@ def decoding(options: DecodingOptions) -> list[Analysis]:
                 "--n-scales splits volumes. On a surface, compare values of --radius-mm."
             )
         analyses += [
-            variant(own, "Scales", "by spatial scale", n_scales=options.n_scales) for own in main
+            variant(plain, "Scales", "by spatial scale", n_scales=options.n_scales)
+            for plain in main
         ]
     for analysis in decode_targets(options, [regions(options)]) if options.weights else ():
         analyses.append(_with_method(variant(analysis, "Weights", "weights"), Weights, options))
@@ -98,6 +99,7 @@ def model_fields(options: Models) -> dict[str, Any]:
 
 def rsa(options: RsaOptions) -> list[Analysis]:
     """Where do patterns have the geometry that a model predicts?"""
+    # A searchlight needs a model to fit. Regions always run, since their RDMs can be shown.
     places = chosen_places(options) if options.model_rdms or has_radius(options) else []
     if regions(options) not in places:
         places.append(regions(options))
@@ -126,6 +128,7 @@ def encoding(options: EncodingOptions) -> list[Analysis]:
     inversions = options.reconstruct or ["ml"]
     if options.features:
         model = {"target_kind": "stimulus"}
+        # Reconstructing thousands of features is slow and seldom meant, so it must be asked for.
         is_small = read_features(options.features).shape[1] - 1 <= _MOST_FEATURES_BY_DEFAULT
         inversions = options.reconstruct or (["map"] if is_small else [])
     if options.prior and "map" not in inversions:

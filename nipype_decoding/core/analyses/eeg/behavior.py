@@ -48,8 +48,8 @@ def _responses(
                 f"column '{choice}' has {listing(answers.unique())}. Give it the labels of "
                 f"'{target}'."
             )
-    elif name := find_correctness(trials):
-        correct = is_correct(column(trials, name).dropna())
+    elif find_correctness(trials):
+        correct = is_correct(column(trials, find_correctness(trials)).dropna())
     else:
         raise InputError("there is no column 'correct'. Name the column of choices with --choice.")
     levels = numbers(trials, strength) if strength else 1.0
@@ -71,6 +71,7 @@ def _area(values: pd.Series, higher: pd.Series, cells: list[pd.Series]) -> tuple
     pairs = n_higher * (n - n_higher)
     if not pairs.sum():
         return np.nan, np.nan
+    # Mann and Whitney's U: the pairs in which the higher class has the higher value.
     wins = (ranks - n_higher * (n_higher + 1) / 2).sum()
     return wins / pairs.sum(), (wins - pairs.sum() / 2) / np.sqrt((pairs * (n + 1)).sum() / 12)
 
@@ -92,10 +93,10 @@ def _fit_weibull(points: pd.DataFrame) -> dict[str, float]:
         return -(n * (y * np.log(fitted) + (1 - y) * np.log(1 - fitted))).sum()
 
     limits = np.log([(x[x > 0].min() / 10, x.max() * 10), (0.2, 20)])
+    # The likelihood has local optima, so every strength serves as a start.
     fits = (minimize(loss, np.log([start, 2]), bounds=limits) for start in x[x > 0])
-    return dict(
-        zip(("threshold", "slope"), np.exp(min(fits, key=lambda fit: fit.fun).x), strict=True)
-    )
+    threshold, slope = np.exp(min(fits, key=lambda fit: fit.fun).x)
+    return {"threshold": threshold, "slope": slope}
 
 
 def psychometrics(
@@ -138,8 +139,12 @@ def psychometrics(
         amplitudes["+".join(amplitudes)] = amplitudes.sum(axis=1, skipna=False)
     for name, values in amplitudes.items():
         rows = [
-            (level, _area(values[own.index], own["class"], [own["fold"]])[0], len(own))
-            for level, own in levels
+            (
+                level,
+                _area(values[at_level.index], at_level["class"], [at_level["fold"]])[0],
+                len(at_level),
+            )
+            for level, at_level in levels
         ]
         curves[name] = pd.DataFrame(rows, columns=["strength", "performance", "n_trials"])
     fitted = {name: points.assign(**_fit_weibull(points)) for name, points in curves.items()}
@@ -205,11 +210,10 @@ def drift_rates(
     rows = []
     for name, values in amplitudes_of(trials, target, True).loc[table.index].items():
         high = values > values.groupby([table["class"], table["strength"]]).transform("median")
-        for (level, half), own in table.groupby(
-            ["strength", high.map({False: "low", True: "high"})]
-        ):
-            labels = {"component": name, "strength": level, "half": half, "n_trials": len(own)}
-            rows.append(labels | ez_diffusion(own["correct"].to_numpy(), own["time"].to_numpy()))
+        halves = high.map({False: "low", True: "high"})
+        for (level, half), cell in table.groupby(["strength", halves]):
+            labels = {"component": name, "strength": level, "half": half, "n_trials": len(cell)}
+            rows.append(labels | ez_diffusion(cell["correct"].to_numpy(), cell["time"].to_numpy()))
     return pd.DataFrame(rows)
 
 
@@ -226,6 +230,7 @@ def ez_diffusion(correct: np.ndarray, times: np.ndarray) -> dict[str, float]:
         return dict.fromkeys(["drift", "boundary", "nondecision_s"], np.nan)
     share = np.clip(correct.sum() + 0.5 * (correct.sum() == n / 2), 0.5, n - 0.5) / n
     odds = logit(share)
+    # The paper's equations, solved for the drift, and then for the mean time spent deciding.
     drift = (
         np.sign(odds)
         * (odds * (odds * share * (share - 1) + share - 0.5) / times.var(ddof=1)) ** 0.25

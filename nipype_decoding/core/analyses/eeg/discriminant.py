@@ -57,15 +57,17 @@ class Discriminant:
         scores = self.scores
         chosen = {}
         for name, limits in (ranges or {}).items():
-            if len(limits) != 2 or not (inside := scores["time"].between(*limits)).any():
+            if len(limits) != 2 or not scores["time"].between(*limits).any():
                 raise InputError(
                     f"The component '{name}' needs a start and an end in seconds, with a window "
                     f"between them. The windows run from {scores['time'].min():g} to "
                     f"{scores['time'].max():g} s."
                 )
-            chosen[name] = _middle(scores["auc"][inside], scores["auc"][inside].idxmax())
+            areas = scores["auc"][scores["time"].between(*limits)]
+            chosen[name] = _middle(areas, areas.idxmax())
         if not ranges:
             floor = scores["threshold"][0] + 1e-6 if "threshold" in scores else np.inf
+            # The zeros at both ends let a peak lie at the edge.
             peaks = (
                 find_peaks(np.r_[0, scores["auc"], 0], floor, prominence=_LEAST_PROMINENCE)[0] - 1
             )
@@ -105,6 +107,7 @@ class Discriminant:
 def _middle(areas: pd.Series, peak: int) -> int:
     """The center of the stretch around `peak` that stays in the top quarter of its height."""
     level = areas[peak] - max(_LEAST_PROMINENCE, (areas[peak] - 0.5) / 4)
+    # The count rises at every window below the level, so it numbers the stretches above it.
     stretches = (areas < level).cumsum()
     around = areas[(stretches == stretches[peak]) & (areas >= level)]
     excess = around.clip(upper=areas[peak]) - level
@@ -172,6 +175,8 @@ def discriminate(
     if wants_samples and not np.ptp(features, axis=0).all():
         raise InputError("A sample is the same on every trial. Use a baseline of more than one.")
     patterns = Patterns(features, samples)
+
+    # Each window is a region of the features, so the usual engine does the sliding.
     over = Regions(np.repeat(np.arange(len(times)) + 1, features.shape[1] // len(times)))
     partitions = LeaveOut("fold").partitions(samples, "class", False)
     found = cross_validate(patterns, partitions, [auc, decision], over, model).run(
@@ -188,6 +193,8 @@ def discriminate(
             "progress": progress,
         }
         scores = scores.assign(**_significance(patterns, n_permutations, seed=seed, **options))
+
+    # The first row is the AUC. The others come fold by fold, and go back into trial order.
     amplitudes = found.values[1:][np.argsort(partitions[0].tests)]
     forward = _forward_models(means, amplitudes)
     return Discriminant(
@@ -256,6 +263,7 @@ def _model(estimator: Any, c: float, n_channels: int) -> tuple[Any, bool]:
         return models.on_samples(models.Bilinear(c), n_channels), True
     if estimator in DISCRIMINANTS:
         return models.sparse_logistic(1.0 if estimator == "l1" else 0.5, c), False
+    # MNE's transformers, such as CSP, want channels x samples. Look for one at the front.
     first = resolve(estimator)
     while hasattr(first, "steps") or hasattr(first, "param_grid"):
         first = first.steps[0][1] if hasattr(first, "steps") else first.estimator

@@ -45,6 +45,8 @@ def describe_times(trials: pd.DataFrame, times: np.ndarray) -> tuple[pd.DataFram
     trials = trials.assign(**{roles["trial"]: np.arange(len(trials))})
     usual = Roles.usual(trials)
     scans = usual.scans or tuple(name for name in ("session", "ses") if name in trials)
+
+    # Several runs, or else sessions, are held out. A single run is no use for that.
     if usual.scan_codes(trials).any() or (scans and not usual.scans):
         roles["scans"] = scans
     elif has_column(trials, "fold"):
@@ -76,6 +78,7 @@ def average_trials(patterns: Patterns, by: str | Sequence[str], size: int) -> Pa
     """
     roles = patterns.roles
     names = [*([by] if isinstance(by, str) else by), *roles.held_out, *filter(None, [roles.bin])]
+    # Trials that are left over at the end of a class are dropped.
     groups = [
         rows[first : first + size]
         for rows in group_rows(patterns.samples, names)

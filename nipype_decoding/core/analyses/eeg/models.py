@@ -43,9 +43,9 @@ class Bilinear(ClassifierMixin, BaseEstimator):
 
     def fit(self, data: np.ndarray, labels: np.ndarray) -> Bilinear:
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        difference = (data[codes == 1].mean(axis=0) - data[codes == 0].mean(axis=0)) / data.std(
-            axis=(0, 2)
-        )[:, None]
+        difference = data[codes == 1].mean(axis=0) - data[codes == 0].mean(axis=0)
+        difference /= data.std(axis=(0, 2))[:, None]
+        # Start from the time course that dominates the difference between the classes.
         self.temporal_ = np.linalg.svd(difference, full_matrices=False)[2][0]
         for _ in range(_ROUNDS):
             self.spatial_, _ = self._weights(data @ self.temporal_, codes)
@@ -53,6 +53,7 @@ class Bilinear(ClassifierMixin, BaseEstimator):
         return self
 
     def _weights(self, inputs: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, float]:
+        # The outputs for unit inputs and for zero give the weights and the intercept.
         probes = np.eye(inputs.shape[1] + 1, inputs.shape[1])
         (outputs,) = logistic_decisions(inputs, codes[None] == 1, probes, 1 / self.c)
         return outputs[:-1] - outputs[-1], outputs[-1]

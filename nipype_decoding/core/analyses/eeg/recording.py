@@ -10,6 +10,10 @@ import pandas as pd
 from nipype_decoding.core.errors import InputError
 from nipype_decoding.core.tables import column, has_column, numbers
 
+_FEWEST_FOR_A_SPHERE = 10
+_USUAL_CENTER_M = (0.0, 0.0, 0.04)
+"""Of a head, in MNE's head coordinates, whose origin lies between the ears."""
+
 
 def import_mne() -> Any:
     """MNE, or how to get it."""
@@ -55,6 +59,8 @@ class Recording:
         if not variances.all():
             data = data[:, variances > 0]
             names = list(np.array(names)[variances > 0])
+
+        # Volts and teslas differ by many powers of ten, so each type of sensor gets its own unit.
         types = parts[0].get_channel_types(names)
         spreads = np.sqrt(pd.Series(variances[variances > 0]).groupby(types).transform("mean"))
         return cls(
@@ -79,8 +85,8 @@ class Recording:
             )
         bank = signal.butter(3, band_hz, "bandpass", fs=1 / self.period_s, output="sos")
         data = [
-            np.abs(signal.hilbert(signal.sosfiltfilt(bank, each, padlen=len(self.times) - 1))) ** 2
-            for each in self.data
+            np.abs(signal.hilbert(signal.sosfiltfilt(bank, trial, padlen=len(self.times) - 1))) ** 2
+            for trial in self.data
         ]
         return replace(self, data=np.array(data))
 
@@ -94,6 +100,7 @@ class Recording:
                 f"{self.times[-1]:g} s. Give '{rt_column}' in seconds, and epochs that are "
                 "long enough."
             )
+        # Each response's sample, and the lags from it that every trial has.
         at = np.rint((times[kept] - self.times[0]) / self.period_s).astype(int)
         lags = np.arange(-at.min(), len(self.times) - at.max())
         data = np.take_along_axis(self.data[kept], (at[:, None] + lags)[:, None], axis=2)
@@ -103,16 +110,17 @@ class Recording:
 
     def windows(self, window_s: float, step_s: float) -> tuple[np.ndarray, np.ndarray]:
         """Each window's middle, and trials x windows x channels x samples. One is at time 0."""
-        width, step = (max(1, round(each / self.period_s)) for each in (window_s, step_s))
+        width, step = (max(1, round(given / self.period_s)) for given in (window_s, step_s))
         if not (window_s > 0 and step_s > 0 and width + step - 1 <= len(self.times)):
             raise InputError(
                 "window_s and step_s must be above 0, and fit in the epochs' "
                 f"{np.ptp(self.times):g} s."
             )
+        # The first window starts so that a later one is centered on time 0.
         first = (-round(self.times[0] / self.period_s) - width // 2) % step
         times, data = (
-            np.lib.stride_tricks.sliding_window_view(each, width, -1)[..., first::step, :]
-            for each in (self.times, self.data)
+            np.lib.stride_tricks.sliding_window_view(given, width, -1)[..., first::step, :]
+            for given in (self.times, self.data)
         )
         return times.mean(axis=1).round(6) + 0.0, data.swapaxes(1, 2)
 
@@ -167,9 +175,16 @@ def _flatten(places: np.ndarray) -> dict[str, np.ndarray]:
     known = np.isfinite(places).all(axis=1) & places.any(axis=1)
     if known.sum() < 4:
         return dict.fromkeys("xy", np.full(len(places), np.nan))
-    fitted = np.linalg.lstsq(
-        np.c_[2 * places[known], np.ones(known.sum())], (places[known] ** 2).sum(axis=1)
-    )[0]
-    x, y, z = np.where(known[:, None], places - fitted[:3], np.nan).T
+    x, y, z = np.where(known[:, None], places - _center_of(places[known]), np.nan).T
+    # The radius is the angle from the top, and the direction stays what it is from above.
     flat = np.arctan2(np.hypot(x, y), z) / (np.pi / 2) * np.exp(1j * np.arctan2(y, x))
     return {"x": flat.real.round(3), "y": flat.imag.round(3)}
+
+
+def _center_of(places: np.ndarray) -> np.ndarray:
+    # A headband's few sensors lie nearly in a plane, and any huge sphere would fit them.
+    if len(places) < _FEWEST_FOR_A_SPHERE:
+        return np.array(_USUAL_CENTER_M)
+    # On a sphere around c, |x|^2 = 2 c'x + a constant, which is linear in c.
+    design = np.c_[2 * places, np.ones(len(places))]
+    return np.linalg.lstsq(design, (places**2).sum(axis=1))[0][:3]

@@ -40,30 +40,28 @@ def match_trials(
     with concerning("the EEG trials"):
         ours, theirs = same_labels(column(trials, identifier), events[identifier])
         keys = [pd.DataFrame({"id": ours}), pd.DataFrame({"id": theirs})]
+        # Identifiers that start again in each run are matched together with the run.
         if keys[1].duplicated().any() and has_column(trials, "run"):
             keys[0]["run"], keys[1]["run"] = same_labels(column(trials, "run"), events["(run)"])
             if not keys[0]["run"].isin(keys[1]["run"]).all():
                 keys[0]["run"], keys[1]["run"] = _by_entities(trials, runs, events)
-    names = [
-        own.astype(str).agg(" of run ".join, axis="columns")
-        for own in (each.fillna("n/a") for each in keys)
-    ]
-    for own, named, source in zip(keys, names, ("EEG trials", "events"), strict=True):
-        if (bad := own.duplicated() | own.isna().any(axis="columns")).any():
+    names = [table.fillna("n/a").astype(str).agg(" of run ".join, axis="columns") for table in keys]
+    for key_table, named, source in zip(keys, names, ("EEG trials", "events"), strict=True):
+        bad = key_table.duplicated() | key_table.isna().any(axis="columns")
+        if bad.any():
             raise InputError(
                 f"the {source}' '{identifier}' is missing or repeated "
                 f"({listing(named[bad], 3)}). Give each trial its own, or "
                 "add the column 'run' to the epochs' metadata."
             )
-    if (positions := pd.Index(names[1]).get_indexer(names[0])).min() < 0:
+    positions = pd.Index(names[1]).get_indexer(names[0])
+    if positions.min() < 0:
         raise InputError(
             f"the EEG trials with '{identifier}' {listing(names[0][positions < 0], 5)} have "
-            "no fMRI "
-            "event. Check the identifiers, or drop those epochs."
+            "no fMRI event. Check the identifiers, or drop those epochs."
         )
-    if (
-        unlike := np.not_equal(*same_labels(column(trials, target), events[target].iloc[positions]))
-    ).any():
+    unlike = np.not_equal(*same_labels(column(trials, target), events[target].iloc[positions]))
+    if unlike.any():
         raise InputError(
             f"{unlike.sum()} trials have another '{target}' in the EEG than in the events, such as "
             f"'{identifier}' {listing(names[0][unlike], 3)}. The identifiers are out of step."
@@ -160,11 +158,14 @@ def component_designs(
     """
     amplitudes = amplitudes_of(trials, target, evidence)
     if conditions:
+        # The EEG was recorded apart, so each event gets the mean amplitude of its condition.
         heights = _by_condition(amplitudes, trials, runs, conditions)
         model = Model("(events)")
         runs = [
-            replace(run, events=run.events.assign(**{model.target: pd.Series("trials", own.index)}))
-            for run, own in zip(runs, heights, strict=True)
+            replace(
+                run, events=run.events.assign(**{model.target: pd.Series("trials", of_run.index)})
+            )
+            for run, of_run in zip(runs, heights, strict=True)
         ]
     else:
         heights = [
@@ -174,15 +175,19 @@ def component_designs(
         model = Model(target, within=strength)
     timed = all(run.response_times is not None and run.response_times.nunique() > 1 for run in runs)
     model = replace(model, rt_model="additive" if timed else "none")
+
+    # One unit for all runs, so that their betas can be averaged.
     spread = pd.concat(heights).std().replace(0, 1)
     designs = {}
     warnings = []
     rt_spread = pd.concat([run.response_times for run in runs]).std() if timed else 1.0
-    for i, (run, own) in enumerate(zip(runs, heights, strict=True)):
-        if len(own) <= amplitudes.shape[1]:
-            warnings.append(f"{Path(run.source).name} has {len(own)} EEG trials, and is left out.")
+    for i, (run, of_run) in enumerate(zip(runs, heights, strict=True)):
+        if len(of_run) <= amplitudes.shape[1]:
+            warnings.append(
+                f"{Path(run.source).name} has {len(of_run)} EEG trials, and is left out."
+            )
             continue
-        designs[i] = _design(run, model, own / spread, rt_spread, timing, high_pass_s)
+        designs[i] = _design(run, model, of_run / spread, rt_spread, timing, high_pass_s)
     if not designs:
         raise InputError(" ".join(["No run has enough EEG trials.", *warnings]))
     if not timed:
@@ -215,15 +220,17 @@ def _design(
     base = make_design(run, model, high_pass_s)
     base.matrix.loc[:, base.matrix.columns == RT_REGRESSOR] /= rt_spread
     heights = heights.reindex(run.events.index).where(base.trials[ROLE] == USED)
+
+    # Centered within conditions, so that a regressor holds only what varies from trial to trial.
     heights -= heights.groupby([base.trials[name] for name in model.conditions]).transform("mean")
     heights = heights.fillna(0).round(12)
-    own = pd.DataFrame(
+    modulated = pd.DataFrame(
         {name: _responses(run, name, timing) @ heights[name].to_numpy() for name in heights}
     )
-    matrix = pd.concat([own, base.matrix], axis="columns")
+    matrix = pd.concat([modulated, base.matrix], axis="columns")
     timed = base.matrix.columns == RT_REGRESSOR
-    wanted = np.r_[np.ones(own.shape[1], bool), timed]
-    samples = pd.DataFrame({"regressor": [*own, *["response time"] * timed.any().item()]})
+    wanted = np.r_[np.ones(modulated.shape[1], bool), timed]
+    samples = pd.DataFrame({"regressor": [*modulated, *["response time"] * timed.any().item()]})
     design = Design(matrix, samples, base.trials, np.eye(len(wanted))[wanted])
     with concerning(run.source):
         check_estimable(design, np.ones(len(samples), bool))
@@ -245,9 +252,9 @@ def _collinearity(design: Design) -> pd.DataFrame:
     matrix = design.matrix.to_numpy()
     wanted = design.weights.any(axis=0)
     basis = decompose(matrix[:, ~wanted])[0]
-    own = matrix[:, wanted]
-    left = own - basis @ (basis.T @ own)
-    inflation = np.diag(np.linalg.inv(left.T @ left)) * own.var(axis=0) * len(own)
+    of_interest = matrix[:, wanted]
+    left = of_interest - basis @ (basis.T @ of_interest)
+    inflation = np.diag(np.linalg.inv(left.T @ left)) * of_interest.var(axis=0) * len(of_interest)
     names = design.samples["regressor"].to_numpy()
     table = pd.MultiIndex.from_product([names, names], names=["regressor", "other"]).to_frame(
         index=False

@@ -96,23 +96,33 @@ def identify(
     totals = np.zeros((len(stimuli.maps), len(layout.space)))
     for fold in stimuli.folds:
         models = VoxelModels(stimuli, fold)
-        _, first, own = np.unique(stimuli.codes[fold.test], True, True)
+        _, first, stimulus_of_test = np.unique(
+            stimuli.codes[fold.test], return_index=True, return_inverse=True
+        )
         predicted = models.tested[first] @ models.fit(values, layout, num_threads)[:-1]
         observed = values[fold.test].astype(float)
-        grams = Grams(np.vstack([each - each.mean(axis=0) for each in (predicted, observed)]))
-        totals[fold.map] += walk(layout, partial(_identified, grams, own), 1, 256, num_threads)[0]
+        # The predictions come first, and then the held-out patterns.
+        grams = Grams(
+            np.vstack([responses - responses.mean(axis=0) for responses in (predicted, observed)])
+        )
+        totals[fold.map] += walk(
+            layout, partial(_identified, grams, stimulus_of_test), 1, 256, num_threads
+        )[0]
     maps = stimuli.maps.assign(statistic="identification", chance=0.5)
     return Patterns(totals / stimuli.counts, maps, layout.space)
 
 
-def _identified(grams: Grams, own: np.ndarray, block: Block) -> np.ndarray:
-    n = own.max() + 1
+def _identified(grams: Grams, stimulus_of_test: np.ndarray, block: Block) -> np.ndarray:
+    n = stimulus_of_test.max() + 1
     scores = []
-    weights = 1 / np.bincount(own)[own]
+    weights = 1 / np.bincount(stimulus_of_test)[stimulus_of_test]
     for products in grams.batches(block):
         lengths = np.sqrt(np.einsum("bii->bi", products[:, :n, :n]).clip(1e-300))
         likeness = products[:, n:, :n] / lengths[:, None]
-        wins = np.sign(likeness[:, np.arange(len(own)), own, None] - likeness).sum(axis=2)
+        # Each other stimulus counts 1 if the true one fits better, and -1 if it fits worse.
+        wins = np.sign(
+            likeness[:, np.arange(len(stimulus_of_test)), stimulus_of_test, None] - likeness
+        ).sum(axis=2)
         scores.append(0.5 + wins @ weights / (2 * n * (n - 1)))
     return np.concatenate(scores)[None]
 
@@ -131,6 +141,7 @@ class VoxelModels:
         """Coefficients, then the noise variance, of each feature in a neighborhood of `layout`."""
         needed = np.ones(values.shape[1], bool)
         if isinstance(layout.space, Features):
+            # Voxels outside all regions need no model.
             needed = np.isin(np.arange(len(needed)), np.concatenate(layout.space.members))
         voxels = EachFeature().locate(Features(("",) * len(needed)), needed)
 

@@ -69,6 +69,8 @@ def reconstruct(
     method = choose_method(method, channels)
     examples = prior_examples(prior, stimulus, stimuli)
     values, layout = place(patterns, over)
+
+    # Regions keep their reconstructions. A searchlight keeps its scores alone.
     n_kept = len(stimuli.names) * isinstance(layout.space, Features)
     size = len(patterns) * n_kept * len(layout.space)
     if size > MAX_RECONSTRUCTED_VALUES:
@@ -133,19 +135,21 @@ def _inverse(
     test = stimuli.sides(values, fold)[1]
     examples = stimuli.sides(stimuli.values, fold)[0] if examples is None else examples
     projected = models.ridge.project(examples)
-    covariance, to_features = (projected.T @ each / len(examples) for each in (projected, examples))
+    covariance, to_features = (
+        projected.T @ other / len(examples) for other in (projected, examples)
+    )
 
     def invert(features: np.ndarray) -> np.ndarray:
         coefficients = fitted[:-1, features]
         noise = fitted[-1, features]
+        # A voxel counts by the inverse of its noise.
         weighted = coefficients / np.where(noise > 0, noise, np.inf)
         precision = weighted @ coefficients.T
         evidence = weighted @ test[:, features].T
         if with_prior:
-            return (
-                np.linalg.solve(np.eye(len(precision)) + precision @ covariance, evidence).T
-                @ to_features
-            )
+            # The posterior mean, in a form that never inverts the prior's covariance.
+            system = np.eye(len(precision)) + precision @ covariance
+            return np.linalg.solve(system, evidence).T @ to_features
         estimates = np.linalg.pinv(precision, 1e-10, hermitian=True) @ evidence
         return estimates.T @ models.ridge.axes.T * models.ridge.scales
 
@@ -174,9 +178,10 @@ def _score(
     for features in block.lists():
         pair = invert(features) + mean, stimuli.values[fold.test]
         ours, truth = (
-            each - each.mean(axis=0)
-            for each in (map(channels.directions, pair) if channels else pair)
+            rows - rows.mean(axis=0)
+            for rows in (map(channels.directions, pair) if channels else pair)
         )
+        # A correlation that also holds for directions, which are complex numbers.
         fidelity = np.vdot(ours, truth).real / (np.linalg.norm(ours) * np.linalg.norm(truth) or 1)
         columns.append(np.r_[fidelity, pair[0][:, :n_kept].ravel()])
     return np.transpose(columns)

@@ -37,6 +37,8 @@ class TunedRidge:
         for fold in range(folds.max() + 1):
             held_out = folds == fold
             axes, sizes = _components(scores[~held_out])
+            # All that an inner fold needs of the inputs is prepared once, for every penalty and
+            # output.
             readers = (scores[held_out] @ axes) / (sizes + self.penalties[:, None, None])
             self._inner.append((held_out, (scores[~held_out] @ axes).T, np.concatenate(readers)))
 
@@ -54,6 +56,5 @@ class TunedRidge:
             guesses -= outputs[held_out]
             errors += np.einsum("prv,prv->pv", guesses, guesses)
         best = self.penalties[errors.argmin(axis=0)]
-        return self._scores.T @ outputs / (self._sizes[:, None] + best), errors.min(axis=0) / len(
-            outputs
-        )
+        coefficients = self._scores.T @ outputs / (self._sizes[:, None] + best)
+        return coefficients, errors.min(axis=0) / len(outputs)

@@ -45,9 +45,8 @@ class Channels:
 
     def respond(self, angles: np.ndarray) -> np.ndarray:
         """Angles x channels, which add up to 1."""
-        curves = np.abs(np.cos(np.pi * (angles[:, None] - self.centers) / self.period)) ** (
-            self.n_channels - 1
-        )
+        half_angles = np.pi * (angles[:, None] - self.centers) / self.period
+        curves = np.abs(np.cos(half_angles)) ** (self.n_channels - 1)
         return curves / curves.sum(axis=1, keepdims=True)
 
     def directions(self, responses: np.ndarray) -> np.ndarray:
@@ -92,11 +91,13 @@ class Stimuli:
             self.values = table.to_numpy()[self.codes]
         if not np.ptp(self.values, axis=0).any():
             raise InputError(f"The features are the same for every '{stimulus}'.")
+
+        # Splits need a target. The row's number is one that every design allows.
         numbered = samples.assign(**{"(row)": np.arange(len(samples))})
         partitions = LeaveOut(by=by).partitions(numbered, "(row)", False, True, roles=roles)
-        self.maps = pd.concat([each.maps for each in partitions], ignore_index=True).assign(
-            chance=0.0
-        )
+        self.maps = pd.concat(
+            [partition.maps for partition in partitions], ignore_index=True
+        ).assign(chance=0.0)
         self.folds = [
             Split(i, *rows)
             for i, partition in enumerate(partitions)
@@ -123,6 +124,8 @@ class Stimuli:
     def _unseen(self, train: np.ndarray, test: np.ndarray, may_repeat: bool) -> Iterator[tuple]:
         """With enough features a model would recall a repeated stimulus, whatever they mean."""
         new = ~np.isin(self.codes[train], self.codes[test])
+        # If few training rows repeat a tested stimulus, they are dropped. Otherwise the stimuli are
+        # tested a part at a time.
         if may_repeat or new.mean() >= 1 - 1 / _STIMULUS_FOLDS:
             yield train if may_repeat else train[new], test
             return
@@ -151,6 +154,7 @@ def feature_table(
         labels = column(features, stimulus) if has_column(features, stimulus) else features.index
         table = features.drop(columns=[name for name in features if plain(name) == plain(stimulus)])
         try:
+            # The quick way first. The slow one names the cell that is no number.
             table = table.astype(float)
         except ValueError, TypeError:
             table = pd.DataFrame({name: numbers(table, name) for name in table})

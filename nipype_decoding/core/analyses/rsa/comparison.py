@@ -47,7 +47,7 @@ def compare_models(
         The ``fit`` of each ``model`` in each neighborhood.
     """
     sets = find_conditions(patterns.samples, condition, metric, by, patterns.roles)
-    summaries = [model_fits(each.pairs, models, method, nuisance) for each in sets]
+    summaries = [model_fits(conditions.pairs, models, method, nuisance) for conditions in sets]
     job = rdm_job(patterns, sets, summaries, over, metric, whiten, residuals)
     return job.run(num_threads, progress)
 
@@ -110,17 +110,21 @@ def noise_ceiling(
     cohort = line_up(rdms, 0.0)
     results = []
     for rows in sets_of_rdms(cohort.maps):
+        # Participants x locations x pairs, of those who have this set.
         values = cohort.values[:, rows].swapaxes(1, 2)
         values = values[np.isfinite(values).any(axis=(1, 2))]
         shared = np.isfinite(values).any(axis=1).all(axis=0)
         comparison = _comparison(cohort.maps.iloc[rows[shared]], models or {}, method, nuisance)
         values = values[:, :, shared][:, :, comparison.used]
         standardized = np.array([comparison.standardize(rdms) for rdms in values])
+        # The RDM that fits everyone best is the mean of their ranks, or of their standardized
+        # values.
         votes = np.nan_to_num(
             [ranks(rdms) for rdms in values] if comparison.is_ranked else standardized
         )
         n_present = np.isfinite(standardized[:, :, 0]).sum(axis=0)
         bounds = []
+        # The lower bound leaves the participant out of that mean, and the upper one does not.
         for left_out in (1, 0):
             fits = [
                 comparison.likeness(
@@ -143,12 +147,13 @@ def model_fits(
     if not models:
         raise InputError("Give at least one model RDM.")
     comparison = _comparison(pairs, models, method, nuisance)
-    if (empty := ~comparison.models.any(axis=1)).any():
+    empty = ~comparison.models.any(axis=1)
+    if empty.any():
         raise InputError(
             f"The model {listing(np.array(list(models))[empty])} is constant, or nothing is "
-            "left of "
-            "it once the nuisance models are partialled out."
+            "left of it once the nuisance models are partialled out."
         )
+    # A cosine is positive on noise, unless the distances are cross-validated.
     chance = 0.0 if method != "cosine" or "chance" in pairs else np.nan
     maps = _labels(pairs, len(models)).assign(statistic="fit", model=list(models), chance=chance)
     return Summary(maps, comparison.fits)

@@ -63,10 +63,12 @@ def model_differences(
             values = values[np.isfinite(values).all(axis=1)]
             if len(values) < 2:
                 continue
+            # Draws x participants x models. Draw 0 has all the conditions.
             fits = np.array([Comparison(vectors[:, d], method).fits(values[:, d]) for d in draws])
             gaps = fits[:, :, pairs[:, 0]] - fits[:, :, pairs[:, 1]]
             mean = gaps[0].mean(axis=0)
             of_people = gaps[0].var(axis=0, ddof=1) / len(values)
+            # The variance over draws of conditions adds to that over people.
             of_both = of_people + gaps[1:].mean(axis=1).var(axis=0, ddof=1)
             found = {
                 "contrast": names,
@@ -78,6 +80,8 @@ def model_differences(
             tables.append(pd.DataFrame({"region": region, **labels, **found}))
     table = pd.concat(tables, ignore_index=True)
     tests = ["p_participants", "p_conditions"]
+
+    # Bonferroni's correction, over all regions, sets and pairs of models.
     table[tests] = (table[tests] * len(table)).clip(upper=1)
     return table
 
@@ -94,6 +98,7 @@ def _resampled_pairs(
     first, second = codes.reshape(-1, 2).T
     if len(names) < FEWEST_CONDITIONS:
         raise InputError("A test over conditions needs six or more of them.")
+    # Where each two conditions stand among the pairs.
     position = np.full((len(names), len(names)), -1)
     position[first, second] = position[second, first] = np.arange(len(maps))
     draws = [np.arange(len(maps))]
@@ -130,6 +135,7 @@ def fuse(
         raise InputError("Fusion needs one RDM per time, made over all sensors with by='bin'.")
     table = courses.samples.assign(value=courses.values[:, 0])
     names = pd.unique(table[["first", "second"]].to_numpy().ravel())
+    # Each time's RDM serves as a model for the fMRI data.
     models = {
         str(number): rows.pivot(index="first", columns="second", values="value").reindex(
             index=names, columns=names

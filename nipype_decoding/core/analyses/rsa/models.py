@@ -25,6 +25,7 @@ def model_vectors(models: Models, pairs: pd.DataFrame) -> np.ndarray:
     vectors = np.empty((len(models), len(pairs)))
     is_numbers = names.str.fullmatch(r"-?\d+(\.\d*)?").all()
     has_array = any(not isinstance(model, pd.Series | pd.DataFrame) for model in models.values())
+    # As text, 10 sorts before 2, which a user's array would hardly follow.
     if has_array and is_numbers and not names.astype(float).is_monotonic_increasing:
         raise InputError(
             f"The conditions are text, and sort as {listing(names)}. An array does not say if it "
@@ -42,6 +43,7 @@ def _square(model: Any, names: pd.Index) -> np.ndarray:
         if pd.api.types.is_numeric_dtype(model):
             return np.abs(np.subtract.outer(*[values.astype(float)] * 2))
         codes = pd.factorize(values)[0]
+        # A missing category has the code -1, and leaves its pairs out.
         return np.where(np.minimum.outer(codes, codes) < 0, np.nan, codes[:, None] != codes)
     if isinstance(model, pd.DataFrame):
         model = by_label(by_label(model, names).T, names).T
@@ -54,9 +56,8 @@ def _square(model: Any, names: pd.Index) -> np.ndarray:
     if not np.allclose(matrix, matrix.T, 1e-4, 0, equal_nan=True):
         raise InputError("it is not symmetric. Fill both triangles alike, or leave one empty.")
     between = matrix[~np.eye(len(matrix), dtype=bool)]
-    if np.diag(matrix).min() > np.fmin.reduce(between) and np.diag(matrix).min() >= np.fmax.reduce(
-        between
-    ):
+    with_itself = np.diag(matrix).min()
+    if with_itself > np.fmin.reduce(between) and with_itself >= np.fmax.reduce(between):
         raise InputError(
             "its diagonal holds its largest values, as similarities do. Give dissimilarities."
         )
@@ -88,6 +89,8 @@ def as_rdms(matrices: Models, conditions: Any = None) -> Patterns:
         conditions = first.index
     elif conditions is None:
         conditions = range(len(first) if np.ndim(first) == 2 else num_obs_y(first))
-    rows, columns = (np.asarray(conditions)[each] for each in np.triu_indices(len(conditions), 1))
+    rows, columns = (
+        np.asarray(conditions)[indices] for indices in np.triu_indices(len(conditions), 1)
+    )
     pairs = pd.DataFrame({"first": rows, "second": columns, "statistic": "dissimilarity"})
     return Patterns(model_vectors(matrices, pairs).T, pairs, Features(tuple(matrices)))

@@ -80,7 +80,7 @@ def dissimilarities(
         Values have the precision of `patterns`.
     """
     sets = find_conditions(patterns.samples, condition, metric, by, patterns.roles)
-    summaries = [Summary(each.pairs, lambda rdms: rdms) for each in sets]
+    summaries = [Summary(conditions.pairs, lambda rdms: rdms) for conditions in sets]
     job = rdm_job(patterns, sets, summaries, over, metric, whiten, residuals)
     return job.run(num_threads, progress)
 
@@ -107,7 +107,8 @@ def find_conditions(
             raise InputError(
                 f"'{condition}' has {len(names):,} levels; an RDM takes 2 to {MAX_CONDITIONS:,}."
             )
-        if crossed and (lone := pd.Series(runs).groupby(codes).nunique().to_numpy() < 2).any():
+        lone = pd.Series(runs).groupby(codes).nunique().to_numpy() < 2
+        if crossed and lone.any():
             raise InputError(
                 f"Crossnobis compares runs, but {listing(names[lone])} of '{condition}' occur in "
                 "one run only. Leave them out, or use the metric 'correlation'."
@@ -143,9 +144,9 @@ def rdm_job(
         noise = ResidualCovariance(residuals, patterns.space, layout.usable)
     elif whiten and patterns.noise is not None and metric != "correlation":
         noise = Noise(patterns.noise, layout.usable)
-    require_fitting_memory([len(each.rows) for each in sets], values.shape[1])
-    makers = [_Rdms(values, each, metric, noise) for each in sets]
-    maps = pd.concat([each.maps for each in summaries], ignore_index=True)
+    require_fitting_memory([len(entry.rows) for entry in sets], values.shape[1])
+    makers = [_Rdms(values, entry, metric, noise) for entry in sets]
+    maps = pd.concat([entry.maps for entry in summaries], ignore_index=True)
 
     def measure(block: Block) -> np.ndarray:
         parts = [
@@ -154,7 +155,7 @@ def rdm_job(
         ]
         return parts[0] if len(parts) == 1 else np.vstack(parts)
 
-    size = block_size(len(patterns)) if noise else 2**19 // max(len(each.pairs) for each in sets)
+    size = block_size(len(patterns)) if noise else 2**19 // max(len(entry.pairs) for entry in sets)
     return Job(layout, maps, measure, size, values.dtype, is_compact=noise is not None)
 
 
@@ -168,29 +169,33 @@ class _Rdms:
     def __init__(
         self,
         values: np.ndarray,
-        own: Conditions,
+        conditions: Conditions,
         metric: str,
         noise: ResidualCovariance | Noise | None,
     ) -> None:
         self._metric = metric
         self._noise = noise
         self._width = values.shape[1]
-        self._n_runs = own.runs.max() + 1
-        n = own.codes.max() + 1
+        self._n_runs = conditions.runs.max() + 1
+        n = conditions.codes.max() + 1
         counts = np.zeros((self._n_runs, n))
-        np.add.at(counts, (own.runs, own.codes), 1)
+        np.add.at(counts, (conditions.runs, conditions.codes), 1)
         present = (counts > 0) * 1.0
         turn = np.ones((1, 1))
         self._weights = 1.0
         if metric == "crossnobis":
+            # An orthogonal turn of the runs, whose first row is their sum.
             turn = helmert(self._n_runs, full=True)
             turn[0] *= np.sqrt(self._n_runs - 1)
+            # One over the number of pairs of different runs in which two conditions occur.
             self._weights = 1 / (np.outer(*[present.sum(axis=0)] * 2) - present.T @ present)
         # Conditions x turned runs x features.
         means = np.zeros((n + (metric == "correlation"), self._n_runs, self._width))
-        for code, rows in enumerate(group_rows(pd.DataFrame({"code": own.codes}), ["code"])):
+        for code, rows in enumerate(group_rows(pd.DataFrame({"code": conditions.codes}), ["code"])):
             means[code] = (
-                turn[:, own.runs[rows]] / counts[own.runs[rows], code] @ values[own.rows[rows]]
+                turn[:, conditions.runs[rows]]
+                / counts[conditions.runs[rows], code]
+                @ values[conditions.rows[rows]]
             )
         if metric == "correlation":
             means -= means.mean(axis=2, keepdims=True)
@@ -209,11 +214,17 @@ class _Rdms:
         first = 0
         sizes = np.diff(block.starts).astype(float)
         for products in self._products(block):
-            own = sizes[first : (first := first + len(products))]
+            batch_sizes = sizes[first : first + len(products)]
+            first += len(products)
             if self._metric == "correlation":
-                yield squared_distances(_correlations(products, own), np.full(len(own), 2.0))
+                # Between patterns of length 1, half the squared distance is 1 - r.
+                yield squared_distances(
+                    _correlations(products, batch_sizes), np.full(len(batch_sizes), 2.0)
+                )
             else:
-                yield squared_distances(np.multiply(products, self._weights, out=products), own)
+                yield squared_distances(
+                    np.multiply(products, self._weights, out=products), batch_sizes
+                )
 
     def _products(self, block: Block) -> Iterator[np.ndarray]:
         if isinstance(self._noise, ResidualCovariance):
@@ -231,6 +242,7 @@ class _Rdms:
         elif self._n_runs == 1:
             yield from self._grams.batches(block)
         else:
+            # The turned runs lie side by side, so all but the first count as further features.
             starts, features = block.repeated(self._n_runs - 1, self._width)
             rest = self._grams.batches(Block(starts, features + np.uint32(self._width)))
             for products, others in zip(self._grams.batches(block), rest, strict=True):
@@ -241,6 +253,7 @@ def _correlations(products: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """NaN for a pattern that is constant in its neighborhood."""
     sums = products[:, -1, :-1] / np.sqrt(sizes)[:, None]
     raw = products[:, :-1, :-1]
+    # Taking out each pattern's mean over the neighborhood, in terms of products alone.
     centered = raw - sums[:, :, None] * sums[:, None]
     squares = np.einsum("bii->bi", centered)
     lengths = np.sqrt(np.where(squares > 1e-13 * np.einsum("bii->bi", raw), squares, np.nan))

@@ -32,6 +32,8 @@ class Comparison:
         self.is_ranked = method in ("spearman", "kendall")
         self._method = method
         nuisance = ranks(nuisance[:, used]) if self.is_ranked else nuisance[:, used]
+
+        # What is taken out of every RDM: the nuisance models and, but for a cosine, the mean.
         columns = np.vstack([nuisance, np.ones((int(method != "cosine"), used.sum()))])
         lengths = np.linalg.norm(columns, axis=1, keepdims=True)
         columns = (columns / np.where(lengths > 0, lengths, 1)).T
@@ -41,6 +43,7 @@ class Comparison:
         if method == "regression":
             if np.linalg.matrix_rank(self.models) < np.count_nonzero(self.models.any(axis=1)):
                 raise InputError("One model follows from the others. Leave it out.")
+            # Each model's coefficient beside all the others.
             self._weights = np.linalg.pinv(self.models)
 
     def fits(self, rdms: np.ndarray) -> np.ndarray:
@@ -54,6 +57,7 @@ class Comparison:
         """Of standardized RDMs, row by row."""
         if self._method != "kendall":
             return (first * second).sum(axis=1)
+        # Rounded, so that values that were tied before standardizing still are.
         return kendall_tau_a(first.round(12), np.broadcast_to(second, first.shape).round(12))
 
     def standardize(self, rdms: np.ndarray) -> np.ndarray:

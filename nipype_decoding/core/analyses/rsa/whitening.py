@@ -27,13 +27,16 @@ class ResidualCovariance:
 
     def divide(self, patterns: np.ndarray, features: np.ndarray) -> np.ndarray:
         """Patterns x `features`, times the inverse of those features' covariance."""
+        # Series of unit length, whose products are correlations.
         z = self._values[features].astype(float)
         z -= z.mean(axis=1, keepdims=True)
-        (p, n) = z.shape
+        p, n = z.shape
         spread = z.std(axis=1, ddof=1)
         z /= spread[:, None] * np.sqrt(n - 1)
         products = z @ z.T if p <= n else z.T @ z
         squares = z**2
+
+        # The sum of the squared correlations, and of their sampling variances.
         between = (products**2).sum() - p
         fourth = (n - 1) * ((squares.sum(axis=0) ** 2).sum() - (squares**2).sum())
         shrinkage = np.clip(n * (fourth - between) / (n - 1) ** 2 / max(between, 1e-12), 1e-6, 1)
