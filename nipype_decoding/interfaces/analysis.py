@@ -78,6 +78,7 @@ class MakePatterns(Stage):
     def _run(self) -> None:
         sources = list(self.inputs.sources)
         ports = self._given(*sources[0].ports)
+        # Any one source can make them all, since they read the same files.
         everything = sources[0].make(
             sources, ports, self.inputs.with_noise, self.inputs.num_threads
         )
@@ -140,6 +141,7 @@ class Analyze(Stage):
         self._results["output_files"] = []
         inputs = self.inputs
         method = self.inputs.method
+        # The source found no usable trial.
         if not inputs.in_file:
             if inputs.optional:
                 return
@@ -150,6 +152,7 @@ class Analyze(Stage):
                 return
             outputs = [*method.run(given), *masks, *self._sizes(given)]
         described = {"Methods": {"Analysis": list(method.describe(given))}, "Warnings": warnings}
+        # The patterns' own methods and warnings come first, as in a methods section.
         metadata = merge_metadata(metadata_beside(inputs.in_file), described)
         paths = write_outputs(
             (output.adding(metadata) for output in outputs), self._folder, "result"
@@ -162,13 +165,19 @@ class Analyze(Stage):
         """What the method works on, and the masks of a localizer's regions."""
         inputs = self.inputs
         masks = []
+
+        # Regions of a template are warped to this participant.
         over = (
             replace(inputs.over, lookup=inputs.lookup_file) if inputs.lookup_file else inputs.over
         )
+
+        # From here on, a localizer's regions are regions like any others.
         if isinstance(over, Localizer) and inputs.localizer_file:
             masks.append(Output(over.choose(Patterns.load(inputs.localizer_file))))
             over = over.as_regions(masks[0].content)
         paths = list(inputs.source_files or ())
+
+        # The only image among a source's files holds its mean responses.
         images = [path for path in paths if not path.endswith(".tsv")]
         confusions = [path for path in paths if is_table(path, "confusions")]
         given = Given(
@@ -181,6 +190,7 @@ class Analyze(Stage):
         return given, masks if inputs.with_sizes else []
 
     def _is_possible(self, given: Given) -> bool:
+        # Checking builds every split, which is slow for a large design.
         if self.inputs.is_checked and not self.inputs.optional:
             return True
         try:
@@ -197,6 +207,7 @@ class Analyze(Stage):
         if not (self.inputs.with_sizes and is_in_brain):
             return []
         outputs = [Output(neighborhood_sizes(given.patterns, given.over))]
+        # The report sets each region's activation beside its information, and draws where it lies.
         if not given.over.gives_maps:
             outputs += [Output(average_over(given.effects, given.over))] if given.effects else []
             outputs.append(Output(region_map(given.patterns, given.over)))
@@ -252,8 +263,9 @@ class AnalyzeGroup(Stage):
             noted = [output.adding({"Warnings": warnings}) for output in outputs]
             paths = write_outputs(noted, self._folder, f"step{number}")
             self._results["output_files"].append(paths)
+            # An output with a suffix is a plain table. The others are tests.
             self._results["result_files"] += [
-                path for path, own in zip(paths, outputs, strict=True) if not own.suffix
+                path for path, output in zip(paths, outputs, strict=True) if not output.suffix
             ]
         self._results["samples_files"] = [
             sibling(path, ".tsv") for path in self._results["result_files"]
@@ -261,7 +273,7 @@ class AnalyzeGroup(Stage):
 
     def _members(self) -> Members:
         inputs = self.inputs
-        lists = [own if isinstance(own, list) else [own] for own in inputs.in_files]
+        lists = [entry if isinstance(entry, list) else [entry] for entry in inputs.in_files]
         labels = list(inputs.participant_labels or map(str, range(1, len(lists) + 1)))
         if len(set(labels)) != len(lists):
             raise InputError(
@@ -275,8 +287,8 @@ class AnalyzeGroup(Stage):
             "num_threads": inputs.num_threads,
         }
         related = {
-            name: Members(own, name=name, **shared)
-            for name, own in (inputs.related_files or {}).items()
+            name: Members(entry, name=name, **shared)
+            for name, entry in (inputs.related_files or {}).items()
         }
         return Members(
             dict(zip(labels, lists, strict=True)), related=related, **shared, **self._given("name")

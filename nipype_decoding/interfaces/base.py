@@ -159,6 +159,7 @@ class StageInputSpec(BaseInterfaceInputSpec):
         """Add what Nipype's hash misses: files' names and content, and every field of a part."""
         described, _ = super().get_hashval(hash_method)
         values = self.get_traitsfree()
+        # Ports that hold files are known by the ends of their names.
         read = paths_in(
             [
                 value
@@ -166,6 +167,7 @@ class StageInputSpec(BaseInterfaceInputSpec):
                 if name.endswith(("_file", "_files", "_sidecars"))
             ]
         )
+        # Nipype would hash an object by its repr, which may hold an address or leave out fields.
         for name in sorted(set(self.trait_names(recorded=True)) & set(values)):
             described.append((name, as_record(values[name])))
             items = values[name] if isinstance(values[name], list) else [values[name]]
@@ -243,6 +245,7 @@ class Stage(SimpleInterface):
     def _cohort(self, data: str = "in_files", samples: str = "samples_files") -> Iterator[Patterns]:
         """Each participant's patterns, read as they are needed."""
         paths: Sequence[str] = getattr(self.inputs, data) or []
+        # Without tables, each file's own lies beside it.
         tables = getattr(self.inputs, samples) or [None] * len(paths)
         if len(tables) != len(paths):
             raise InputError(f"{data} has {len(paths)} files and {samples} has {len(tables)}.")
@@ -253,6 +256,7 @@ class Stage(SimpleInterface):
 
     def _atlas(self) -> Regions:
         paths = list(self._given("atlas_file", "atlas_right_file").values())
+        # Two files are the hemispheres of a surface.
         return Regions(paths if paths[1:] else paths[0], self.inputs.atlas_labels_file or None)
 
     def _effects(self) -> list[Patterns]:
@@ -272,7 +276,8 @@ class Stage(SimpleInterface):
         self._results[samples] = [pair[1] for pair in saved]
 
     def _write(self, table: Any, name: str) -> str:
-        write_table(table, path := self._folder / f"{name}.tsv")
+        path = self._folder / f"{name}.tsv"
+        write_table(table, path)
         return str(path)
 
     def _write_each(self, **tables: Any) -> None:

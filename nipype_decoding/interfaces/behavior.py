@@ -48,6 +48,7 @@ class SummarizeBehavior(Stage):
         by = list(inputs.by or ())
         keep = dict(inputs.keep or {})
         for path in inputs.events_files:
+            # A row that is repeated in full is one trial.
             table = read_table(path).drop_duplicates()
             with concerning(path):
                 tables.append(

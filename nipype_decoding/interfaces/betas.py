@@ -35,6 +35,7 @@ from nipype_decoding.sources import FirstLevel
 from nipype_decoding.sources.base import Made
 from nipype_decoding.sources.localizer import ContrastMaps, Localizer
 
+# The inputs that are fields of `FirstLevel`, and apply to every target.
 _SHARED = (
     "by",
     "within",
@@ -137,6 +138,7 @@ class EstimateBetas(RunsStage):
 
     def _run(self) -> None:
         sources = self.models()
+        # Every list is defined, even where no target is usable.
         self._results.update(
             {name: [] for name in self.output_spec().get() if name.endswith("_files")}
         )
@@ -146,6 +148,7 @@ class EstimateBetas(RunsStage):
             if made.patterns is not None:
                 self._save_patterns(source, made, len(self._results["betas_files"]))
             elif not self.inputs.skip_unusable:
+                # The preview knows which rule removed the trials.
                 raise InputError(FirstLevel.preview([source], self._ports())[0].why_empty)
 
     def _save_tables(self, made: Made, number: int) -> None:
@@ -162,6 +165,8 @@ class EstimateBetas(RunsStage):
         path = save_made(source, made, self._folder / f"betas_{number}")
         effects = next(output.content for output in made.outputs if not output.suffix)
         effect_file, effect_samples_file = self._store(effects, f"effects_{number}")
+
+        # The single ports hold the first usable target.
         self._results.setdefault("out_file", path)
         self._results.setdefault("samples_file", sibling(path, ".tsv"))
         self._results["betas_files"].append(path)
@@ -204,7 +209,8 @@ class ImportBetas(Stage):
 
     def _run(self) -> None:
         inputs = self.inputs
-        if is_surface(paths := list(inputs.beta_files)):
+        paths = list(inputs.beta_files)
+        if is_surface(paths):
             betas = Patterns.from_surface(
                 paths if paths[1:] else paths[0], inputs.samples_file, self._mesh()
             )
@@ -257,6 +263,8 @@ class Localize(RunsStage):
         for number, mask in enumerate(masks, start=1):
             self._results["mask_files"].append(self._folder / f"region{number}{space.extension}")
             space.write(mask[None], self._results["mask_files"][-1])
+
+        # An atlas has one label per voxel, so a shared voxel goes to its stronger contrast.
         strongest = np.where(masks > 0, made.patterns.values, -np.inf).argmax(axis=0)
         atlas_file = self._folder / f"regions{space.extension}"
         space.write((masks.any(axis=0) * (strongest + 1.0))[None], atlas_file)

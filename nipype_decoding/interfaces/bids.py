@@ -176,12 +176,19 @@ class CollectResults(Stage):
         owner = owner_of({"group": inputs.group_label or ""})
         owner = f"sub-{inputs.participant_label}" if inputs.participant_label else owner
         kept = list(inputs.also or ())
+
+        # A file that was written again has the path of the one that it replaces.
         for result in as_results(path for path in inputs.obsolete or () if path not in kept):
             result.remove()
+        # A command that was killed may have left half-written files.
         remove_drafts(inputs.output_dir, owner)
         earlier = [
-            own for own in list_results(inputs.output_dir, owner) if own.files[0] not in kept
+            result
+            for result in list_results(inputs.output_dir, owner)
+            if result.files[0] not in kept
         ]
+
+        # Results of other runs of the command are shown only while their inputs are unchanged.
         outdated = find_outdated(earlier)
         found = [path for result in earlier if result not in outdated for path in result.files]
         self._results["out_files"] = list(dict.fromkeys([*kept, *found]))

@@ -67,6 +67,7 @@ class Fitting(AnalysisStage):
         """What the inputs choose."""
         estimator = self._given("estimator").get("estimator")
         tuning = self._given("penalty", "n_selected", "n_components")
+        # Tuning needs a named estimator. Without any, the method picks one for its target.
         return Estimator(estimator or "svm", **tuning) if any(tuning.values()) else estimator
 
     def _fields(self, *names: str) -> dict[str, Any]:

@@ -44,5 +44,6 @@ class DistanceToBound(Fitting):
 
     def _compute(self, method: methods.DistanceToBound, given: Given) -> Output:
         output = method.correlate(given, **self._given("n_permutations", "n_null_maps", "seed"))
+        # The parts of rho serve the pipeline's group step alone.
         statistics = output.content.samples["statistic"]
         return Output(output.content.take(statistics != "rhoPart"), metadata=output.metadata)

@@ -66,7 +66,8 @@ class GroupTest(Stage):
             options["versus"] = self._cohort("versus_files", "versus_samples_files")
         results = self._cohort()
         if self.inputs.compare:
-            results = filter(len, (differences(each, self.inputs.compare) for each in results))
+            # Someone who has only one of the levels has no difference.
+            results = filter(len, (differences(result, self.inputs.compare) for result in results))
         self._save(group_test(results, **options), "group")
 
 
@@ -117,6 +118,7 @@ class Dissociation(Stage):
             list(self._cohort()), self.inputs.by, self._effects(), **options
         )
         if self.inputs.participant_labels:
+            # `dissociation` knows the participants by their positions.
             cells["participant"] = [self.inputs.participant_labels[i] for i in cells["participant"]]
         self._write_each(tests=tests, cells=cells)
 

@@ -59,7 +59,8 @@ class AnalysisStage(Stage):
         """What the inputs choose."""
         if self._given("atlas_file"):
             return self._atlas()
-        if "disc_radius_mm" in (radius := self._given(*SEARCHLIGHTS)):
+        radius = self._given(*SEARCHLIGHTS)
+        if "disc_radius_mm" in radius:
             return Discs(radius_mm=radius["disc_radius_mm"])
         return Spheres(**radius) if radius else WholeBrain()
 
@@ -68,6 +69,7 @@ class AnalysisStage(Stage):
         raise NotImplementedError
 
     def _compute(self, method: Any, given: Given) -> Output:
+        # A method's first output is its main result.
         return method.run(given)[0]
 
     def _run(self) -> None:

@@ -72,6 +72,7 @@ class SaveReport(Stage):
                 Path(inputs.figures_dir, Path(path).name): path
                 for path in inputs.figure_files or ()
             }
+            # Figures of analyses that the page no longer shows would be taken for current ones.
             remove_figures(Path(inputs.figures_dir), kept=copies)
         for destination, path in copies.items():
             with atomically(destination) as draft:

@@ -39,7 +39,8 @@ class ResolveWarp(Stage):
         lookup = resolve_warp(
             self.inputs.transform_file, self.inputs.reference_file, self.inputs.voxel_mm or None
         )
-        write_image(lookup.to_image(), path := self._folder / "lookup.nii.gz")
+        path = self._folder / "lookup.nii.gz"
+        write_image(lookup.to_image(), path)
         self._results["lookup_file"] = path
 
 
@@ -95,5 +96,6 @@ class WarpAtlas(Stage):
 
     def _run(self) -> None:
         atlas = warp_atlas(self.inputs.atlas_file, load_lookup(self.inputs.lookup_file))
-        write_image(atlas, path := self._folder / "atlas.nii.gz")
+        path = self._folder / "atlas.nii.gz"
+        write_image(atlas, path)
         self._results["atlas_file"] = path

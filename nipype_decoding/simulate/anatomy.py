@@ -36,11 +36,13 @@ class Anatomy:
         )
 
     def _bend(self, points: np.ndarray) -> np.ndarray:
+        # Each axis is bent by a wave along another one.
         return _BEND_MM * np.sin(
             2 * np.pi * np.roll(points, 1, axis=1) / _WAVELENGTH_MM + self.phases
         )
 
     def _unbend(self, bent: np.ndarray) -> np.ndarray:
+        # A fixed-point iteration. It converges fast, since the bend is slight.
         points = bent
         for _ in range(8):
             points = bent - self._bend(points)
@@ -56,16 +58,13 @@ class Anatomy:
         size = nib.affines.voxel_sizes(self.template.affine)
         inside = self.template.coordinates_mm
         points = nib.affines.apply_affine(self.affine, inside + self._bend(inside))
+        # A box around the moved brain, with a margin of a voxel or more.
         shape = np.ceil(np.ptp(points, axis=0) / size).astype(int) + 3
         grid = Volume(
             np.ones(shape, bool), nib.affines.from_matvec(np.diag(size), points.min(axis=0) - size)
         )
-        return grid.subset(
-            labels_at(
-                self.template.mask, self.template.affine, self.to_template(grid.coordinates_mm)
-            )
-            > 0
-        )
+        in_template = self.to_template(grid.coordinates_mm)
+        return grid.subset(labels_at(self.template.mask, self.template.affine, in_template) > 0)
 
     def write(self, path: Path, inverse: bool = False) -> None:
         """Write ``from-T1w_to-<template>``, or its inverse, as an ITK composite transform."""
@@ -75,8 +74,12 @@ class Anatomy:
         shifts = (self._unbend(points) - points if inverse else self._bend(points)) * _LPS
         axes = _LPS[:, None] * grid.affine[:3]
         size = nib.affines.voxel_sizes(grid.affine)
+
+        # ITK's fixed parameters of a field: size, origin, spacing and direction.
         geometry = np.r_[grid.mask.shape, axes[:, 3], size, (axes[:, :3] / size).ravel()]
+        # Those of an affine transform: the matrix row by row, then the shift.
         linear = np.r_[(_LPS[:, None] * matrix[:3, :3] * _LPS).ravel(), _LPS * matrix[:3, 3]]
+        # In ITK the first axis changes fastest.
         field = shifts.reshape(*grid.mask.shape, 3).transpose(2, 1, 0, 3).ravel()
         parts = [
             ("AffineTransform", linear, np.zeros(3)),
@@ -84,6 +87,7 @@ class Anatomy:
         ]
         with h5py.File(path, "w") as file:
             file["TransformGroup/0/TransformType"] = [b"CompositeTransform_double_3_3"]
+            # ITK applies the last transform of a composite first.
             for i, (kind, parameters, fixed) in enumerate(parts[::-1] if inverse else parts, 1):
                 file[f"TransformGroup/{i}/TransformType"] = [f"{kind}_double_3_3".encode()]
                 file[f"TransformGroup/{i}/TransformParameters"] = parameters

@@ -57,6 +57,7 @@ class Site:
             return self.codes(events, n_voxels, np.random.default_rng([*seed, *self.name.encode()]))
         trials = np.zeros((len(events), n_voxels))
         for label in events[self.codes].dropna().unique():
+            # Seeded by the label, so that a class has the same pattern in every run.
             rng = np.random.default_rng([*seed, *f"{self.name}/{label}".encode()])
             trials[(events[self.codes] == label).to_numpy()] = rng.standard_normal(n_voxels)
         return trials
@@ -122,9 +123,9 @@ def simulate_signal(
     for site in sites:
         durations, amplitudes, activations = (
             np.broadcast_to(
-                np.asarray(each(events) if callable(each) else each, float), len(events)
+                np.asarray(value(events) if callable(value) else value, float), len(events)
             )
-            for each in (site.duration_s, site.amplitude, site.activation)
+            for value in (site.duration_s, site.amplitude, site.activation)
         )
         voxels = site.voxels(points_mm)
         trials = site.patterns(events, len(voxels), seed)
@@ -138,7 +139,8 @@ def _smooth_noise(space: Grid, fwhm_mm: float, rng: np.random.Generator) -> Iter
         blur = space.blur(fwhm_mm)
         while True:
             yield blur(rng.standard_normal(len(space)))
-    mask = space.mask[tuple(slice(each.min(), each.max() + 1) for each in space.voxels.T)]
+    # The smallest box around the brain. Wrapping keeps the variance even at its edges.
+    mask = space.mask[tuple(slice(indices.min(), indices.max() + 1) for indices in space.voxels.T)]
     sigmas = fwhm_mm * SIGMA_PER_FWHM / nib.affines.voxel_sizes(space.affine)
     while True:
         white = rng.standard_normal(mask.shape, np.float32)
@@ -157,14 +159,20 @@ def simulate_noise(
             series[frame] += noise.autocorrelation * series[frame - 1]
     series *= noise.sd / series.std()
 
+    # A random walk: three shifts in mm, and three turns in radians.
     motion = np.cumsum(rng.standard_normal((n_frames, 6)), axis=0) * ([0.02] * 3 + [0.0004] * 3)
     phase = np.linspace(0, np.pi, n_frames)
     slow = np.c_[np.cos(phase), np.cos(2 * phase)] * noise.drift
+
+    # Drift and motion each reach every voxel with a weight of its own.
     sources = np.c_[slow, motion / motion.std(axis=0) * noise.motion / np.sqrt(6)]
     series += (sources @ rng.standard_normal((sources.shape[1], len(space)))).astype(np.float32)
     confounds = pd.DataFrame(motion, columns=MOTION)
     steps = confounds.diff().abs()
+
+    # Turns count as arcs on a sphere of 50 mm, as in fMRIPrep.
     confounds["framewise_displacement"] = steps.to_numpy() @ ([1] * 3 + [50] * 3)
+    # The first volumes are brighter, until the magnetization settles.
     for frame in range(N_DUMMY_VOLUMES):
         series[frame] += 8 / (frame + 1)
         confounds[f"non_steady_state_outlier{frame:02d}"] = (np.arange(n_frames) == frame) * 1

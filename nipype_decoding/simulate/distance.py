@@ -33,6 +33,7 @@ def _behavior(rng: np.random.Generator) -> pd.DataFrame:
     table = pd.DataFrame({"participant_id": [f"p{i + 1:02d}" for i in range(50)]}).merge(
         _EXEMPLARS[["exemplar"]], how="cross"
     )
+    # Some people are slower than others throughout.
     pace = np.repeat(rng.lognormal(0, 0.2, 50), len(_EXEMPLARS))
     times = (
         pace

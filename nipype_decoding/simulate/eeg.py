@@ -26,19 +26,20 @@ def diffuse(drifts: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, n
     position = np.zeros(len(drifts))
     times = np.full(len(drifts), NONDECISION_S)
     walking = np.arange(len(drifts))
-    while len(walking := walking[np.abs(position[walking]) < BOUNDARY / 2]):
+    while len(walking):
         position[walking] += rng.normal(drifts[walking] * step_s, np.sqrt(step_s))
         times[walking] += step_s
+        walking = walking[np.abs(position[walking]) < BOUNDARY / 2]
     return position > 0, times
 
 
 def _events(rng: np.random.Generator, person: int, run: int) -> pd.DataFrame:
     """Both components grow with coherence and vary by trial. The late one is the drift rate."""
+    # Two categories by five coherences, each equally often.
     is_face, level = np.divmod(rng.permutation(_N_TRIALS) % 10, 5)
     coherence = np.array(_COHERENCES)[level]
-    early, late = (2 * is_face - 1) * (coherence / 0.3) ** 2 * [[0.7], [1.1]] + rng.normal(
-        0, 0.7, (2, _N_TRIALS)
-    )
+    evidence = (2 * is_face - 1) * (coherence / 0.3) ** 2
+    early, late = evidence * [[0.7], [1.1]] + rng.normal(0, 0.7, (2, _N_TRIALS))
     chose_face, times = diffuse(late, rng)
     return pd.DataFrame(
         {
@@ -57,8 +58,9 @@ def _events(rng: np.random.Generator, person: int, run: int) -> pd.DataFrame:
 
 def scalp_pattern(info: Any, center: str) -> np.ndarray:
     """A broad bump around one channel, under the average reference."""
-    places = np.array([each["loc"][:3] for each in info["chs"]])
-    pattern = np.exp(-((places - places[info.ch_names.index(center)]) ** 2).sum(axis=1) / 0.07**2)
+    places = np.array([channel["loc"][:3] for channel in info["chs"]])
+    squared_m = ((places - places[info.ch_names.index(center)]) ** 2).sum(axis=1)
+    pattern = np.exp(-squared_m / 0.07**2)
     return pattern - pattern.mean()
 
 
@@ -69,6 +71,8 @@ def _epochs(events: pd.DataFrame, rng: np.random.Generator) -> Any:
     montage = mne.channels.make_standard_montage("biosemi32")
     info = mne.create_info(montage.ch_names, _RATE_HZ, "eeg").set_montage(montage)
     events = events[rng.random(len(events)) > _REJECTED]
+
+    # A source under each channel spreads to its neighbors.
     mixing = np.array([scalp_pattern(info, name) for name in info.ch_names]) / 2 + np.eye(32)
     data = mixing @ lfilter([0.6], [1, -0.8], rng.standard_normal((len(events), 32, len(times))))
     for name, (peak_s, width_s, center) in COMPONENTS.items():

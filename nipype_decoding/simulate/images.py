@@ -41,7 +41,8 @@ def _events(rng: np.random.Generator, person: int, run: int) -> pd.DataFrame:
 
 def _retinotopic(events: pd.DataFrame, n_voxels: int, rng: np.random.Generator) -> np.ndarray:
     """Each voxel sums the pixels in a small receptive field."""
-    fields = np.exp(-((_PIXELS - rng.uniform(0, _SIDE - 1, (n_voxels, 1, 2))) ** 2).sum(axis=2) / 2)
+    centers = rng.uniform(0, _SIDE - 1, (n_voxels, 1, 2))
+    fields = np.exp(-((_PIXELS - centers) ** 2).sum(axis=2) / 2)
     return _IMAGES.loc[events["image"]].to_numpy() @ (fields / fields.sum(axis=1, keepdims=True)).T
 
 

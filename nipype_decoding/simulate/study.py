@@ -138,14 +138,16 @@ def _write_epochs(
     root: Path, experiment: Experiment, runs: list[pd.DataFrame], seed: int, person: int
 ) -> None:
     assert experiment.make_epochs
-    events = pd.concat([each.assign(run=i + 1) for i, each in enumerate(runs)], ignore_index=True)
+    events = pd.concat([table.assign(run=i + 1) for i, table in enumerate(runs)], ignore_index=True)
     epochs = experiment.make_epochs(events, np.random.default_rng([seed, person, 3000]))
     name = f"sub-{person + 1:02d}"
-    (folder := root / "derivatives/eeg" / name / "eeg").mkdir(parents=True)
+    folder = root / "derivatives/eeg" / name / "eeg"
+    folder.mkdir(parents=True)
     epochs.save(folder / f"{name}_task-{experiment.task}_epo.fif", verbose="error")
 
 
 def _write_atlas(root: Path, sites: Sequence[Site], space: Grid) -> None:
+    # Sites that share a name are one region.
     places = {site.name: site for site in sites}
     labels = np.zeros((1, len(space)), np.int16)
     for number, site in enumerate(places.values(), 1):
@@ -170,7 +172,8 @@ def _write_mask(space: Volume, path: Path) -> None:
 def _write_anatomy(root: Path, template: Volume, seed: int, person: int) -> Anatomy:
     anatomy = Anatomy.random(template, np.random.default_rng([seed, person, 2000]))
     name = f"sub-{person + 1:02d}"
-    (folder := root / "derivatives/fmriprep" / name / "anat").mkdir(parents=True)
+    folder = root / "derivatives/fmriprep" / name / "anat"
+    folder.mkdir(parents=True)
     anatomy.write(folder / f"{name}_from-T1w_to-{DEFAULT_SPACE}_mode-image_xfm.h5")
     anatomy.write(folder / f"{name}_from-{DEFAULT_SPACE}_to-T1w_mode-image_xfm.h5", inverse=True)
     _write_mask(template, folder / f"{name}_space-{DEFAULT_SPACE}_desc-brain_mask.nii.gz")
@@ -192,18 +195,23 @@ def _write_run(
     rng = np.random.default_rng([seed, person, run])
     tr = experiment.repetition_time
     events = experiment.make_events(rng, person, run)
+
+    # fMRIPrep corrects slice timing to the middle of the acquisition.
     timing = {"RepetitionTime": tr, "SliceTimingCorrected": True, "StartTime": round(0.49 * tr, 3)}
     frame_times = timing["StartTime"] + tr * np.arange(experiment.n_volumes)
     series, confounds = simulate_noise(experiment.n_volumes, space, experiment.noise, rng)
+
+    # Each voxel's noise level and baseline are the same in all of a participant's runs.
     anatomy = np.random.default_rng([seed, person, 1000])
     series *= anatomy.lognormal(0, 0.3, len(space)).astype(np.float32)
     series += simulate_signal(events, frame_times, experiment.sites, points, [seed, person])
     series = (1 + series / 100) * anatomy.uniform(600, 1400, len(space)).astype(np.float32)
 
     name = f"sub-{person + 1:02d}"
-    raw, derived = (each / name / "func" for each in (root, root / "derivatives/fmriprep"))
-    for each in (raw, derived):
-        each.mkdir(parents=True, exist_ok=True)
+    raw = root / name / "func"
+    derived = root / "derivatives/fmriprep" / name / "func"
+    raw.mkdir(parents=True, exist_ok=True)
+    derived.mkdir(parents=True, exist_ok=True)
     stem = f"{name}_task-{experiment.task}_run-{run + 1:02d}"
     write_table(events, raw / f"{stem}_events.tsv")
     write_table(confounds, derived / f"{stem}_desc-confounds_timeseries.tsv")

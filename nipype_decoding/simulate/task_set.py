@@ -18,6 +18,7 @@ def _events(rng: np.random.Generator, person: int, run: int) -> pd.DataFrame:
     conditions = np.concatenate([rng.permutation(4) for _ in range(_N_TRIALS // 4)])
     rule, stimulus = divmod(conditions, 2)
     version = np.empty(_N_TRIALS, int)
+    # Both cues of a rule occur equally often with each stimulus.
     for condition in range(4):
         version[conditions == condition] = rng.permutation(_N_TRIALS // 4) % 2
     correct = rng.random(_N_TRIALS) > 0.026

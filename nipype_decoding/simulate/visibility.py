@@ -14,7 +14,9 @@ _SEEN = {"high": 0.9, "low": 0.15}
 
 def _events(rng: np.random.Generator, person: int, run: int) -> pd.DataFrame:
     """72 trials. What is not seen is guessed, with a bias of the participant's own."""
+    # Three categories by two visibilities, each equally often.
     shown, is_high = np.divmod(rng.permutation(72) % 6, 2)
+    # Seeded by the participant alone, so that the bias lasts through their runs.
     bias = np.random.default_rng(person).dirichlet([25] * 3)
     seen = rng.random(72) < np.where(is_high, _SEEN["high"], _SEEN["low"])
     chosen = np.where(seen, shown, rng.choice(3, 72, p=bias))

@@ -107,15 +107,17 @@ def _holding(path: Path) -> Iterator[None]:
 @contextmanager
 def _interruptible(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Nipype takes Ctrl-C inside a node for that node's failure, and starts the next."""
-    interrupted = threading.Event()
+    # Not an Event: a second signal would wait for ever for the lock that the first one holds.
+    is_interrupted = False
     report = arguments.get("status_callback")
 
     def interrupt(*_: Any) -> None:
-        interrupted.set()
+        nonlocal is_interrupted
+        is_interrupted = True
         raise KeyboardInterrupt
 
     def check(node: Any, status: str) -> None:
-        if interrupted.is_set():
+        if is_interrupted:
             raise KeyboardInterrupt
         if report:
             report(node, status)

@@ -87,12 +87,12 @@ def _descend(
         is_new = entering < 0
         is_fresh = False
         if is_new:
-            entering = violations.argmax()
+            entering = int(violations.argmax())
             if steps_left <= 0 or violations[entering] <= threshold:
                 _update_gradient(q, alpha, priced, gradient)
                 _fill_violations(alpha, gradient, signs, bias, bounds, is_free, violations)
                 threshold = 0.1 * TOLERANCE + 5e-16 * scale * alpha.sum()
-                entering = violations.argmax()
+                entering = int(violations.argmax())
                 if violations[entering] <= threshold:
                     return
                 # With few free samples an update is cheap, and a good choice is worth more.
