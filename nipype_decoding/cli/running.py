@@ -87,6 +87,8 @@ def _request(arguments: dict[str, Any], level: str) -> Request:
     code_dir = Path(folders["output_dir"], "code").absolute()
     path = arguments.pop("config", None)
     content = read_toml(path) if path else {}
+
+    # One flag reads both kinds of file: a study's analyses, or a pipeline's options.
     if "analysis" in content:
         return _from_study_file(read_study(path, **folders), arguments, code_dir)
 
@@ -99,10 +101,12 @@ def _request(arguments: dict[str, Any], level: str) -> Request:
 
 
 def _from_study_file(study: Study, arguments: dict[str, Any], code_dir: Path) -> Request:
+    # Beside a study file, flags say only whom to run, how, and what the group level does.
     allowed = {field.name for field in (*fields(PipelineOptions), *fields(Execution))}
     for name in set(arguments) - allowed:
         flag = flag_of(every_option()[name]) if name in every_option() else name
         raise InputError(f"With a study file, --{flag} goes into that file's analyses.")
+    # This pipeline has those options, and none that describes an analysis.
     options, execution = split_options("maps", arguments)
     chosen = {"task": options.task or None, "space": options.space}
     analyses = [
@@ -155,10 +159,13 @@ def _run(study: Study, pipeline: str, parts: Sequence[Owned], threads: int) -> b
         with _quiet_nipype():
             workflow.run(plugin, arguments)
     except (RuntimeError, OSError) as error:
+        # Nipype's own error only says that a node failed. The crash files say why.
         failures = [_explain(path) for path in sorted(Path(folder).iterdir())]
         for failure in failures or [str(error)]:
             logger.error("%s", failure)
         return False
+
+    # That plugin returns once the jobs are submitted, when there is nothing to read yet.
     if plugin != "SLURMGraph":
         Path(folder).rmdir()
         for part in parts:
@@ -197,6 +204,7 @@ def _repeat_warnings(study: Study, part: Owned) -> None:
 
 def _announce(node: Any, status: str) -> None:
     owner = _owner(node.fullname)
+    # The node's workflow is named as in "rule_statmap_wf".
     analysis = node.fullname.split(".")[-2].split("_")[:2]
     if status == "start" and node.name == "betas":
         logger.info("Analyzing %s: making patterns", owner)
@@ -221,6 +229,7 @@ def _explain(crash_file: Path) -> str:
     kind, message = (
         errors[-1] if errors else ("Error", "it failed, and left no record. Is the disk full?")
     )
+    # A mistake in the input needs no traceback.
     if kind.endswith("InputError"):
         return f"{owner}: {message}"
     return f"{owner}: {kind}: {message} (details: {crash_file})"

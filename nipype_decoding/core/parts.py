@@ -36,8 +36,9 @@ class Part:
     def files(self) -> list[Path]:
         """The files that it reads for every participant."""
         values = [getattr(self, name) for name in self.file_fields]
-        own = [file for path in paths_in(values) for file in files_of_image(path)]
-        return own + [file for part in values if hasattr(part, "files") for file in part.files()]
+        direct = [file for path in paths_in(values) for file in files_of_image(path)]
+        nested = [file for part in values if hasattr(part, "files") for file in part.files()]
+        return direct + nested
 
 
 def as_record(value: Any) -> Any:

@@ -27,6 +27,7 @@ def read_exemplar_times(
     """
     table = read_table(path)
     with concerning(path):
+        # One file may hold the times of several categorization tasks.
         if has_column(table, "contrast"):
             table = table[matching(table, {"contrast": target})]
         columns = {"exemplar": column(table, exemplar), "response_time": numbers(table, rt_column)}

@@ -143,6 +143,7 @@ def _spikes(table: pd.DataFrame, unless: np.ndarray) -> Columns:
 def _named(table: pd.DataFrame, patterns: Sequence[str]) -> list[str]:
     names = []
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        # A plain name must exist. A pattern may match nothing, in the families that a run can lack.
         if not set(pattern) & set("*?["):
             names.append(column(table, pattern).name)
             continue

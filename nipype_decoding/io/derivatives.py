@@ -101,6 +101,7 @@ def folder_of(output_dir: FilePath, owner: str) -> Path:
 
 def list_results(output_dir: FilePath, owner: str) -> list[Result]:
     """Every finished result of a participant or of a group."""
+    # Hidden files are drafts, or the file manager's.
     return as_results(sorted(folder_of(output_dir, owner).glob("[!.]*")))
 
 
@@ -133,6 +134,7 @@ def save_result(
         raise InputError("Results are named by their 'statistic' column, which these lack.")
     written = []
     present = list(patterns.samples["statistic"].unique())
+    # A mean's standard error and interval are columns of its table, and not files of their own.
     beside_mean = [name for name in MEAN_COLUMNS if name in present]
     for statistic in (name for name in present if name not in beside_mean):
         part = patterns.select(statistic=statistic)
@@ -178,6 +180,7 @@ def _save(
         if not re.fullmatch("[a-zA-Z0-9+]+", str(text)):
             raise InputError(f"'{text}' cannot be part of a BIDS name. Use letters and digits.")
     describe_dataset(Path(output_dir), metadata.get("DatasetLinks", {}))
+    # A group's label names its folder, and BIDS has no entity for it.
     named = {key: value for key, value in entities.items() if key != "group"}
     stem = folder_of(output_dir, owner_of(entities)) / f"{join_entities(named)}_{suffix}"
     sidecar = Path(f"{stem}.json")

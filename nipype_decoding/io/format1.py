@@ -7,6 +7,7 @@ from typing import Any
 from nipype_decoding.core.errors import in_prose
 
 _PROCEDURE = ("method", "n_permutations", "seed", "cluster_threshold_p", "min_coverage")
+# Where format 2 keeps each setting, so that old results can be compared with today's options.
 _TODAYS_KEYS = {
     "model_keep": "source.keep",
     "model_n_bins": "source.n_bins",
@@ -55,6 +56,7 @@ def upgrade(content: Mapping[str, Any], entities: Mapping[str, str]) -> dict[str
     settings = content.get("Settings", {})
     suffix = entities["suffix"]
     name = entities.get("desc", "")
+    # A group's tables do not say what they came from, but only maps were smoothed.
     on_maps = suffix == "statmap" or "smoothing_fwhm_mm" in settings
     added: dict[str, Any] = {
         "Name": name,
@@ -69,6 +71,7 @@ def upgrade(content: Mapping[str, Any], entities: Mapping[str, str]) -> dict[str
         "Metric": settings.get("metric"),
         "Lock": settings.get("eeg", {}).get("lock"),
     }
+    # Only the group's sidecars list participants.
     if "Participants" in content:
         added |= _group(settings, entities, added["Part"])
         added["Methods"]["Group"] = list(_tests(settings, len(content["Participants"])))
@@ -80,6 +83,7 @@ def upgrade(content: Mapping[str, Any], entities: Mapping[str, str]) -> dict[str
 def _group(settings: Mapping[str, Any], entities: Mapping[str, str], place: str) -> dict[str, Any]:
     # Format 1 joined an analysis's name and its group step in one label, as in ruleRhoBoth.
     name, tags = re.fullmatch(f"(.+?)((?:{_STEP_TAGS})*)", entities["desc"]).groups()  # type: ignore[union-attr]
+    # A tag that names a statistic is no part of the step's name.
     step = _STEP_OF_SUFFIX.get(
         entities["suffix"], re.sub("^(Rho|Auc|Confusion|Similarity)", "", tags)
     )

@@ -106,6 +106,7 @@ def choose_space(available: Iterable[str], wanted: str | None) -> str:
         ]
         choices = [wanted] if wanted in available else fitting
     else:
+        # Each list narrows the one before, and the narrowest that is not empty decides.
         volumes = [space for space in available if not is_surface_space(space)]
         templates = [space for space in volumes if space.split(":")[0] not in OWN_SPACES]
         usual = [space for space in templates if space.split(":")[0] == DEFAULT_SPACE]
@@ -133,6 +134,7 @@ def find_runs(
     `excluded` names runs to leave out by some of their entities, as in ``sub-01_run-3``.
     """
     folder = find_fmriprep(bids_dir, fmriprep_dir) / f"sub-{label}"
+    # BIDS labels hold letters, digits and plus signs, so none can lead to another folder.
     if not label.replace("+", "").isalnum() or not folder.is_dir():
         known = listing(list_participants(folder.parent))
         raise InputError(f"There is no {folder}. The participants are {known}.")
@@ -172,16 +174,19 @@ def _functional_files(folder: Path) -> _Named:
             entities.setdefault("space", "fsLR")
         if entities.get("part") == "mag":  # Only some of a run's files have it.
             del entities["part"]
+    # What still has a part is a phase image, which holds no BOLD signal to decode.
     return [(path, entities) for path, entities in named if "part" not in entities]
 
 
 def _without(files: _Named, excluded: Sequence[str], label: str) -> _Named:
     for name in excluded:
+        # With a suffix, the entities read as a file's name, so the usual parser serves.
         wanted = parse_name(Path(f"{name}_bold.nii"))
         wanted = {key: value for key, value in wanted.items() if key not in _NOT_OF_THE_RUN}
         if not set(wanted) - {"sub"}:
             raise InputError(f"'{name}' names no run. Write its entities, as in sub-01_run-3.")
         kept = [named for named in files if not wanted.items() <= named[1].items()]
+        # A run that names no participant may be absent from some of them.
         if len(kept) == len(files) and wanted.get("sub") == label:
             raise InputError(f"There is no run {name} to leave out. Check its entities.")
         files = kept
@@ -231,6 +236,7 @@ def _having(files: _Named, extensions: tuple[str, ...], **wanted: Any) -> _Named
 
 def _preprocessed_series(files: _Named, folder: Path) -> _Named:
     series = _having(files, (".nii", ".nii.gz"), desc="preproc", suffix="bold")
+    # The left hemisphere stands for the pair. The right one is found with the run's other files.
     surfaces = _having(files, (".func.gii",), hemi="L") + _having(files, (".dtseries.nii",))
     series += [named for named in surfaces if is_surface_space(named[1].get("space"))]
     registered = [named for named in series if "space" in named[1]]
@@ -262,6 +268,7 @@ def _check_complete(chosen: _Named, files: _Named, folder: Path, space: str) -> 
                 f"{path} belongs to a run without a BOLD series in space {space}. Fetch that "
                 "series, or leave the run out with --exclude-runs."
             )
+    # fMRIPrep can give each session its own T1w reference, and those are not aligned.
     anatomies = {
         path.parent
         for path in folder.glob("ses-*/anat/*_desc-preproc_T1w.nii*")
@@ -289,6 +296,8 @@ def _run_files(
         raise InputError(
             f"{bold} has no brain mask (*_desc-brain_mask.nii.gz) beside it. Fetch it."
         )
+
+    # By BIDS inheritance, from the dataset's top down. The last file is the nearest, and wins.
     events = inherited(bids_dir, run | {"part": "mag"}, "events.tsv")
     if not events:
         raise InputError(
@@ -310,6 +319,8 @@ def _run_files(
     tables = [
         [path for path, _ in _having(of_run, (end,), desc="confounds")] for end in (".tsv", ".json")
     ]
+
+    # A folder lists an annexed file even where its content has not been fetched.
     for path in (bold, *rights, *(path for path, _ in masks), events[-1], *tables[0]):
         if not path.exists():
             raise InputError(f"{path} is a link without content. Fetch it, as with 'datalad get'.")

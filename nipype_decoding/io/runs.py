@@ -56,6 +56,7 @@ def as_ports(participant: Participant) -> dict[str, Any]:
     runs = participant.runs
     ports = {port: [getattr(run, name) for run in runs] for port, name in RUN_PORTS.items()}
     ports["events_sidecars"] = [list(paths) for paths in ports["events_sidecars"]]
+    # A port with a gap could not be matched to its runs, so it is left empty.
     ports = {port: [] if None in values else values for port, values in ports.items()}
     return ports | {"mesh_name": participant.mesh_name, "mesh_files": participant.mesh_files}
 
@@ -120,6 +121,7 @@ def load_runs(
 
 def _small_masks(masks: Sequence[Any]) -> list[list[str]]:
     sizes = np.array([len(Volume.from_masks([mask])) for mask in masks])
+    # Of two runs the larger mask is the norm, where a median would lie between them.
     shares = sizes / np.percentile(sizes, 50, method="higher")
     return [
         [f"its mask {name_of(mask)} lacks {1 - share:.0%} of the brain, which every run loses."]

@@ -43,8 +43,8 @@ def _models_in(table: pd.DataFrame, condition: str, name: str) -> dict[str, Any]
     if not is_labeled:
         raise InputError(
             f"its {len(table)} rows do not match its {table.shape[1]} columns. Give a square "
-            "table with the "
-            f"labels in its header, or a column '{condition}' and one column per model."
+            f"table with the labels in its header, or a column '{condition}' and one column per "
+            "model."
         )
     others = [heading for heading in table if plain(heading) != plain(condition)]
     return {heading: _attribute(table, heading).set_axis(labels) for heading in others}

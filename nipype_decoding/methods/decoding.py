@@ -73,6 +73,7 @@ class Decoding(Permuting, Fitting):
         splits = self.splits_for(given)
         if self.confound:
             patterns = prepare_control(patterns, self.target, self.confound, self.control)
+        # Generalizing across cues has one set of splits for each choice of held-out cues.
         variants = [splits]
         if self.across:
             variants = cue_splits(patterns.samples, self.target, self.across, splits)
@@ -87,6 +88,7 @@ class Decoding(Permuting, Fitting):
                 # Its p-values and null maps need other file names than accuracy's.
                 test = test.assign(statistic=test.samples["statistic"] + "Distinctness")
             outputs.append(self.as_permutations(test))
+        # If the confound alone predicts the classes, it could explain the result.
         if self.confound and not self.across:
             outputs.append(self._confound_alone(given))
         elif self.tables and not (given.over.gives_maps or self.across or self.n_scales):
@@ -112,11 +114,13 @@ class Decoding(Permuting, Fitting):
         options.update(confound=self.confound, control=self.control)
         if not self.n_scales:
             return given.patterns, options
+        # Each scale is one more set of patterns, which is decoded on its own.
         options["splits"] = replace(options["splits"], by=[*options["splits"].by, "scale"])
         return split_scales(given.patterns, self.n_scales), options
 
     def _confound_alone(self, given: Given) -> Output:
         options = self.options(given)
+        # The confound is one number per pattern, and has no neighborhoods.
         del options["over"]
         alone = decode_confound(given.patterns, self.target, str(self.confound), **options)
         return Output(alone.to_table().rename(columns={"region": "confound"}), "confound")

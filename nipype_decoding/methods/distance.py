@@ -64,6 +64,7 @@ class DistanceToBound(Permuting, Fitting):
                 self.behavior_file, self.exemplar, self.target, self.rt_column
             )
             exemplars = column(patterns.samples, self.exemplar).astype(str)
+            # Every pattern of an exemplar gets the time that the other people took for it.
             patterns = patterns.assign(**{self.rt_column: exemplars.map(times)})
             lacking = unmatched(times, exemplars, Path(self.behavior_file).name)
         try:

@@ -71,6 +71,7 @@ class Encoding(Method):
         raise InputError("Give the stimuli's features, or the period of an angle such as 180.")
 
     def check(self, given: Given) -> None:
+        # Making them refuses a stimulus that has no features.
         self._stimuli(given)
 
     def _stimuli(self, given: Given) -> Stimuli:

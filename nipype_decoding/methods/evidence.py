@@ -44,6 +44,8 @@ class Applied(Fitting):
         roles = given.patterns.roles
         names = [*given.sets(self.splits.by), *filter(None, [roles.time])]
         labels = result_labels({name: column(table, users_column(name)) for name in names}, roles)
+
+        # Test trials need not belong to any class that trained.
         labels["trials"] = column(table, users_column(self.target)).fillna("unlabeled")
 
         # The mean evidence for each class, per kind of trial, becomes a result that the group can
@@ -53,6 +55,8 @@ class Applied(Fitting):
         )
         keys = [values.rename(name) for name, values in labels.items()]
         means = evidence.groupby([*keys, table["region"]], sort=False).mean()
+
+        # From a column per class, to a row per class and a column per region.
         wide = means.rename_axis(columns="class").stack().unstack("region", sort=False)
         samples = wide.index.to_frame(index=False).assign(statistic="evidence", chance=0.0)
         result = Patterns(wide.to_numpy(), samples, Features(tuple(wide.columns)))

@@ -39,6 +39,7 @@ class Fitting(Method):
         """`splits`, with a map for each bin unless it trains and tests across them."""
         splits = self.splits
         time_bin = given.patterns.roles.bin
+        # A side is a column's name, or a dictionary whose keys are columns.
         for side in (splits.train, splits.cross):
             if time_bin in ([side] if isinstance(side, str) else side or ()):
                 return splits

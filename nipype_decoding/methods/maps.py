@@ -38,6 +38,7 @@ class Weights(Fitting):
 
     def run(self, given: Given) -> list[Output]:
         options = self.options(given)
+        # Nothing is held out: weights describe one fit to all the patterns.
         del options["splits"], options["num_threads"]
         by = given.sets(self.splits.by)
         return [Output(weight_maps(given.patterns, self.target, by=by, **options))]

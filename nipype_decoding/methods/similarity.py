@@ -77,12 +77,14 @@ class Similarity(ModelFiles, Method):
     def check(self, given: Given) -> None:
         if not self.models and (given.over.gives_maps or self.nuisance):
             raise InputError("A searchlight and nuisance models need a model RDM to compare with.")
+        # Other metrics are positive even in pure noise, and so is their cosine with any model.
         if self.comparison == "cosine" and self.metric != "crossnobis":
             raise InputError("The cosine has no chance level unless the metric is crossnobis.")
         samples = given.patterns.samples
         roles = given.patterns.roles
         sets = find_conditions(samples, self.target, self.metric, given.sets(self.by), roles)
         models, _ = self.read_models(self.target)
+        # Each model must cover the conditions of every set.
         for conditions in sets if self.models else ():
             with concerning(", ".join(map(str, [*self.models, *self.nuisance]))):
                 model_fits(conditions.pairs, **models)
@@ -99,6 +101,7 @@ class Similarity(ModelFiles, Method):
 
     def run(self, given: Given) -> list[Output]:
         models, notes = self.read_models(self.target)
+        # A searchlight's RDMs are too large to keep, so each is compared as it is made.
         if given.over.gives_maps:
             fits = compare_models(given.patterns, self.target, **models, **self.options(given))
             return [Output(fits, metadata={"Notes": notes})]

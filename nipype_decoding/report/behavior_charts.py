@@ -90,7 +90,7 @@ def plot_distances(table: pd.DataFrame, *, ax: Any = None, title: str | None = N
         [name for name in table if name not in not_keys],
         "distance",
     )
-    figure, axes = panels(len(cells), 2.2, 2.1, sharey=True, ax=ax, title=title)
+    figure, axes = panels(len(cells), 2.2, 2.3, sharey=True, ax=ax, title=title)
     for axis, (heading, rows) in zip(axes, cells, strict=False):
         for color, (name, points) in zip((BLUE, ORANGE), rows.groupby("class"), strict=False):
             x = points["distance"]
@@ -108,8 +108,11 @@ def plot_distances(table: pd.DataFrame, *, ax: Any = None, title: str | None = N
                 label=f"{short(name, 16)}: rho = {rho:.2f}",
             )
         axis.axvline(0, color=GRAY, linestyle="--", linewidth=1)
-        axis.set(title=heading, xlabel="distance from the boundary", ymargin=0.25)
-        axis.legend(fontsize=7, handletextpad=0, loc="upper right", borderaxespad=0)
+        axis.set_xlabel("distance from the boundary")
+        # The legend stands between the title and the points, and so hides none.
+        axis.set_title(heading, pad=27)
+        above = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
+        axis.legend(fontsize=7, handletextpad=0, labelspacing=0.2, **above)
     axes[0].set_ylabel("reaction time (s, or z-score)")
     return figure
 

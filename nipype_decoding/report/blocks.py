@@ -31,9 +31,11 @@ def stacked(results: Sequence[Result], *numeric: str) -> pd.DataFrame:
     return with_numbers(pd.concat(tables, ignore_index=True), numeric)
 
 
-def averaged(results: Sequence[Result]) -> str:
+def averaged(results: Sequence[Result], with_errors: bool = False) -> str:
     """The words for a figure of several participants."""
-    return ", averaged over participants" if len(results) > 1 else ""
+    if len(results) == 1:
+        return ""
+    return ", averaged over participants" + (", with standard errors" if with_errors else "")
 
 
 def columns_before(table: pd.DataFrame, name: str) -> list[str]:

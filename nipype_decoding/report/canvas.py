@@ -31,6 +31,13 @@ _STYLE: Any = {
     "svg.fonttype": "none",  # Text stays editable.
     "svg.hashsalt": "nipype_decoding",  # The same results then give the same file.
 }
+_ON_AN_AXIS = {
+    "rho": "Spearman's rho, distance with RT",
+    "r": "held-out correlation",
+    "fit": "fit of the model RDM",
+    "beta": "signal change (%) per SD",
+    "identification": "identification accuracy",
+}
 Panel = tuple[str, pd.DataFrame]
 """A title, and the rows to draw under it."""
 
@@ -111,11 +118,21 @@ def montage_axis(
     return axis.get_figure(root=True), axis
 
 
+def axis_label(label: str) -> str:
+    """A figure leaves its caption behind, so a statistic's short name is spelled out."""
+    return _ON_AN_AXIS.get(label, label)
+
+
 def add_colorbar(image: Any, axes: list[Any], label: str) -> None:
     """A short color bar. One for accuracy shows only the values that an accuracy can take."""
     figure = axes[0].figure
     shrink = min(0.9, 1.8 / figure.get_figheight())
-    bar = figure.colorbar(image, ax=axes, label=label, shrink=shrink, aspect=14, pad=0.015)
+    # The gap is a share of the axes' width, so narrow axes need a larger one.
+    width = figure.get_figwidth() * len(axes) / len(figure.axes)
+    gap = 0.09 / max(width, 1.5)
+    bar = figure.colorbar(
+        image, ax=axes, label=axis_label(label), shrink=shrink, aspect=14, pad=gap
+    )
     bar.solids.set_rasterized(True)
     if label == "accuracy":
         bar.ax.set_ylim(*np.clip(image.get_clim(), 0, 1))

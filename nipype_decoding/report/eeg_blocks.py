@@ -16,7 +16,9 @@ def scores(results: Sequence[Result], others: Sequence[Result]) -> Iterator[Bloc
     )
     curves = stacked(results, "auc", "threshold")
     figure = eeg_charts.plot_discrimination(curves, picked)
-    yield Block(f"Discrimination over time{averaged(results)}.", figure, table=curves)
+    yield Block(
+        f"Discrimination over time{averaged(results, with_errors=True)}.", figure, table=curves
+    )
     table = picked.drop(columns="threshold", errors="ignore").rename(
         columns={"(participant)": "participant", "p": "corrected p"}
     )
@@ -79,7 +81,7 @@ def drifts(results: Sequence[Result], others: Sequence[Result]) -> Iterator[Bloc
     table = stacked(results, "strength", "drift")
     if table["drift"].count():
         yield Block(
-            f"Drift rates of trials split by amplitude{averaged(results)}.",
+            f"Drift rates of trials split by amplitude{averaged(results, with_errors=True)}.",
             eeg_charts.plot_drifts(table),
             table=table,
         )

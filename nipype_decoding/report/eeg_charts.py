@@ -160,6 +160,7 @@ def _draw_scalp(
     marked: np.ndarray | None = None,
 ) -> Any:
     """MNE's map. Sensors that share a place, as gradiometers do, are averaged."""
+    # MNE wants positions in meters.
     table = pd.DataFrame(positions * _HEAD_RADIUS_M, columns=["x", "y"])
     table = table.assign(value=values, marked=False if marked is None else marked).dropna()
     places = table.groupby(["x", "y"], as_index=False).agg({"value": "mean", "marked": "any"})
@@ -225,6 +226,7 @@ def plot_single_trials(
             vmax=reach,
             rasterized=True,
         )
+        # Counted from the response, the stimulus lies one reaction time earlier.
         axis.plot(-marks if response_locked else marks, trials, "k", linewidth=1, scalex=False)
         axis.set(title=short(name), xlabel="time (s)", xlim=(times.min(), times.max()))
     axes[0].set_ylabel("trials, by reaction time")
@@ -250,6 +252,8 @@ def plot_psychometrics(curves: pd.DataFrame, *, ax: Any = None, title: str | Non
     figure, (axis,) = panels(1, 4, 2.8, ax=ax, title=title)
     strengths = np.linspace(0, 1.1 * curves["strength"].max(), 100)
     for name, rows in curves.groupby("source", sort=False):
+        # One fit per participant. The line is the mean of their curves, not the curve of their
+        # mean.
         fits = rows[["threshold", "slope"]].drop_duplicates().to_numpy()
         fitted = np.mean([weibull(strengths, *fit) for fit in fits], axis=0)
         label = f"{short(name)}: threshold {np.median(fits[:, 0]):.2g}"
@@ -297,6 +301,7 @@ def plot_drifts(drifts: pd.DataFrame, *, ax: Any = None, title: str | None = Non
                 label=f"{half} amplitude",
             )
         axis.set(title=heading, xlabel="stimulus strength")
+        # Without a column of strengths there is one level, and the axis would mean nothing.
         axis.xaxis.set_visible(rows["strength"].nunique() > 1)
     axes[0].set_ylabel("drift rate")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right upper")

@@ -22,6 +22,7 @@ _MNI_CODE = 4  # NIFTI_XFORM_MNI_152
 def measure_of(result: Result) -> str:
     """What a result's values are."""
     statistic = result.entities.get("stat", "")
+    # A group's mean or p is of some measure, which its sidecar names.
     is_own = statistic in _PERMUTED or "Measure" not in result.metadata
     return statistic if is_own else str(result.metadata["Measure"])
 
@@ -94,8 +95,11 @@ class Estimate:
     @property
     def alternative(self) -> str | None:
         """The side on which an effect lies."""
-        is_contrast = self.is_modeled or self.measure.startswith("difference")
-        return "two-sided" if is_contrast else describe(self.measure).alternative
+        return "two-sided" if self._is_contrast else describe(self.measure).alternative
+
+    @property
+    def _is_contrast(self) -> bool:
+        return self.is_modeled or self.measure.startswith("difference")
 
     def beside(self, statistic: str) -> Patterns | None:
         """Another statistic of the same analysis."""
@@ -114,6 +118,7 @@ class Estimate:
         """Accuracy is the readable effect size, and distinctness its more sensitive test."""
         if self.measure != "accuracy" or self.is_modeled:
             return self
+        # The distinctness of the same analysis, in the same places.
         for other in self.results:
             is_alike = all(
                 other.metadata.get(key) == self.result.metadata.get(key) for key in ("Name", "Part")
@@ -168,7 +173,8 @@ class Estimate:
     def _limits_from_t(self) -> list[np.ndarray] | None:
         from scipy.special import stdtrit
 
-        t = self.beside("t") if self.is_group and self.alternative != "two-sided" else None
+        # A contrast's degrees of freedom are not saved with its maps.
+        t = self.beside("t") if self.is_group and not self._is_contrast else None
         if t is None or "n_participants" not in t.samples:
             return None
         assert isinstance(self.values.space, Grid)

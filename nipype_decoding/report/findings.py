@@ -43,6 +43,8 @@ def state_finding(estimate: Estimate) -> str:
     place = ", ".join(filter(None, [_place(values.space, feature), _set_of(estimate, row)]))
     effect = f"{estimate.words} {_number(values.values[row, feature], estimate)}"
     effect += f" ({'; '.join(details)})" if details else ""
+
+    # With a single value there was nothing to choose among.
     is_chosen = strength.size > 1
     where = f"strongest {place}" if is_chosen else place
     return f"{_verdict(estimate, significant)}; {where}: {effect}."

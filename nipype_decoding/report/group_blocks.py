@@ -58,6 +58,7 @@ def shares(result: Result, results: Sequence[Result]) -> Iterator[Block]:
 
 def state_verdicts(tests: pd.DataFrame) -> str:
     """Those of a dissociation's pairs of regions, the positive ones first."""
+    # "double dissociation" sorts before the other verdicts.
     pairs = tests.drop_duplicates(["region_a", "region_b"]).sort_values("verdict", kind="stable")
     verdicts = [
         f"{row.region_a} and {row.region_b}: {row.verdict}"
@@ -73,6 +74,7 @@ def state_dissociation(result: Result) -> str:
     tests = with_numbers(result.frame(), ["difference", "t", "p"])
     if tests.empty:
         return "No two places could be compared."
+    # The first measure is the one that the verdict rests on.
     tests = tests[tests["measure"] == tests["measure"].iloc[0]]
     best = tests[tests["effect"] == "interaction"].sort_values("p").iloc[0]
     return (
@@ -92,7 +94,8 @@ def dissociation(result: Result, results: Sequence[Result]) -> Iterator[Block]:
             lead = "Univariate control, on mean activation"
         table = with_numbers(cells.frame(), [measure]) if cells else None
         figure = None if table is None else behavior_charts.plot_cells(table, measure)
-        yield Block(f"{lead}. {state_verdicts(rows)}", figure, table=table)
+        key = " Gray lines are participants; blue is their mean and its standard error."
+        yield Block(f"{lead}. {state_verdicts(rows)}{key if figure else ''}", figure, table=table)
         names = {"p": "corrected p", "region_a": "region", "region_b": "against"}
         yield Block(
             "The interaction and its simple effects, two-sided.",

@@ -67,6 +67,8 @@ def describe_maps_of(estimate: Estimate, scenery: Scenery) -> Iterator[Block]:
         maps = smooth(maps, _DISPLAY_FWHM_MM)
         words += f", smoothed at {_DISPLAY_FWHM_MM:g} mm for display"
     options: dict[str, Any] = {"label": estimate.label, "regions": scenery.regions(estimate)}
+
+    # Every significant cluster is listed, or else the three highest peaks.
     peaks = peak_table(maps, significant, most=None if significant else 3, **options)
 
     if _has_many_pairs(maps):
@@ -126,6 +128,7 @@ def _slices(
         caption += " Left is left."
         if estimate.is_group and not (options["mni"] or "space" in estimate.result.entities):
             caption += " If these maps are in MNI space, --space MNI152 draws them on its anatomy."
+    # A map that shows nothing significant is folded away, unless it is the main one.
     is_minor = estimate.is_group and p is None and estimate.measure != "accuracy"
     # Over time, each set needs a figure of its own.
     sets = group_rows(maps.samples, set_columns(maps.samples) if "time" in maps.samples else [])
@@ -162,6 +165,7 @@ def _other_views(estimate: Estimate, p: Patterns) -> Iterator[Block]:
         drawing.plot_glass(summary, estimate.label),
     )
     cortex = drawing.project_to_cortex(summary)
+    # The values are thresholded already, so p-values of 0 let all of them through.
     everywhere = cortex.replace(values=np.zeros_like(cortex.values))
     yield Block(
         "The same on the cortex, to within a few mm.",
@@ -234,6 +238,7 @@ def describe_labels(result: Result, scenery: Scenery) -> Iterator[Block]:
         return
     caption = _LABEL_CAPTIONS[statistic]
     if statistic == "preference":
+        # The second and third maps are of the odd and the even runs.
         same = np.mean(maps.values[1] == maps.values[2])
         caption += f" The two halves agree in {same:.0%} of the voxels."
     figure = drawing.plot_labels(maps, **scenery.background(result))

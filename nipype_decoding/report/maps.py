@@ -22,6 +22,7 @@ from nipype_decoding.report.canvas import (
     COLORS,
     PAGE_WIDTH,
     add_colorbar,
+    axis_label,
     diverging,
     note_omitted,
     short,
@@ -80,6 +81,7 @@ def plot_maps(
     >>> plot_maps(maps, cmap="viridis").axes[1].get_ylabel()
     'accuracy'
     """
+    # Many times go from left to right. A few maps go one below the other.
     is_over_time = len(maps) > 3 and "time" in maps.samples
     values = thresholded(maps, p)
     chance = float(chance_of(maps).mean())
@@ -131,6 +133,8 @@ def plot_labels(maps: Patterns, *, mni: bool = False, bg_img: Any = None) -> Fig
     names = read_legend(maps)
     palette = COLORS if len(names) <= len(COLORS) else colormaps["tab20"].colors  # type: ignore[attr-defined]
     by_number = [palette[number % len(palette)] for number in range(max(names))]
+
+    # Each whole number then lies in the middle of its color's range.
     colors = {"cmap": ListedColormap(by_number), "vmin": 0.5, "vmax": max(names) + 0.5}
     values = np.where(maps.values > 0, maps.values, np.nan)
     # Slices should pass through the middle of the labels.
@@ -183,7 +187,9 @@ def plot_glass(summary: Patterns, label: str) -> Figure:
 
     # nilearn drew the effects about zero, so the color bar is made apart, in the real unit.
     scale = ScalarMappable(Normalize(colors["vmin"], colors["vmax"]), colors["cmap"])
-    bar = figure.colorbar(scale, cax=figure.add_axes((0.905, 0.15, 0.012, 0.7)), label=label)
+    bar = figure.colorbar(
+        scale, cax=figure.add_axes((0.905, 0.15, 0.012, 0.7)), label=axis_label(label)
+    )
     heavy: list[Any] = [bar.solids, *figure.findobj(PathPatch)]
     for artist in heavy:  # The outlines would take 300 kB.
         artist.set_rasterized(True)
@@ -195,6 +201,7 @@ def project_to_cortex(summary: Patterns) -> Patterns:
     assert isinstance(summary.space, Volume)
     cortex = Surface.from_mesh(BUNDLED)
     voxels = apply_affine(np.linalg.inv(summary.space.affine), cortex.coordinates_mm)
+    # Each vertex takes the value of the nearest voxel.
     features = summary.space.features_at(np.rint(voxels).astype(int))
     values = np.where(features >= 0, summary.values[:, features], np.nan)
     return Patterns(values, summary.samples, cortex)

@@ -20,7 +20,7 @@ def describe(results: Sequence[Result]) -> list[str]:
                     by_title.setdefault(result.metadata.get("Title", ""), []).append(sentence)
                     told.add(sentence)
         parts = [
-            (f"[{title}] " if number else "") + " ".join(sentences)
+            (f"For “{title}”: " if number else "") + " ".join(sentences)
             for number, (title, sentences) in enumerate(by_title.items())
         ]
         paragraphs.append(" ".join(parts))

@@ -38,14 +38,16 @@ def render_report(
     scenery = Scenery(anatomy_file, having(results, stat="parcels"))
     writer = _Writer()
     threats = [section.threats(in_group) for section in sections]
+    findings = [list(section.findings()) for section in sections]
     rendered = [
         {
             "title": section.title,
-            "findings": list(section.findings()),
-            "threats": section_threats,
+            "findings": findings[number],
+            "threats": threats[number],
+            "same_as": _first_with_threats(sections, findings, threats, number),
             "blocks": writer.render(section, scenery),
         }
-        for section, section_threats in zip(sections, threats, strict=True)
+        for number, section in enumerate(sections)
     ]
     paragraphs = methods.describe(_main_first(results))
     references = cited_in(paragraphs)
@@ -64,6 +66,16 @@ def render_report(
         references=references,
     )
     return page, writer.files | {"references.bib": "\n".join(map(as_bibtex, references))}
+
+
+def _first_with_threats(
+    sections: list[Section], findings: list[list[str]], threats: list[list[str]], number: int
+) -> str | None:
+    """The title of an earlier finding with the same threats. Variants of an analysis share them."""
+    for earlier in range(number):
+        if findings[earlier] and threats[earlier] == threats[number]:
+            return sections[earlier].title
+    return None
 
 
 def _main_first(results: Sequence[Result]) -> list[Result]:
@@ -110,6 +122,7 @@ class _Writer:
         # Numbered, so that the files sort as they appear on the page.
         stem = parts["file"] = f"{self._count:02d}{name}_figure"
         if isinstance(content, Figure):
+            # As an image, a figure cannot run scripts, nor share its IDs with another.
             svg = self.files[f"{stem}.svg"] = as_svg(content)
             parts["image"] = base64.b64encode(svg.encode()).decode()
             parts["width"] = round(content.get_figwidth() * _PIXELS_PER_INCH)
@@ -123,6 +136,7 @@ class _Writer:
             parts["n_rows"] = len(table)
         if table is not None:
             buffer = io.StringIO()
+            # A user's column may have the name of one of the figure's own.
             table = table.loc[:, ~table.columns.duplicated()]
             write_table(table.rename(columns={PARTICIPANT: "participant"}), buffer)
             self.files[f"{stem}.tsv"] = buffer.getvalue()

@@ -14,8 +14,7 @@ def quality(results: Sequence[Result], others: Sequence[Result]) -> Iterator[Blo
     table = stacked(results, "motion_mm", "censored", "largest_vif")
     caption = (
         "Each run's mean framewise displacement, censored volumes and collinearity. A variance "
-        "inflation factor (VIF) "
-        "above 5 costs much power."
+        "inflation factor (VIF) above 5 costs much power."
     )
     if len(table):
         yield Block(
@@ -43,6 +42,7 @@ def trials(results: Sequence[Result], others: Sequence[Result]) -> Iterator[Bloc
     index = PARTICIPANT if len(results) > 1 else "run"
     conditions = columns_before(table, "n_trials")[1:]
     if len(results) > 1:
+        # A participant's total counts only the runs that were used.
         table["n_trials"] *= table["excluded"].isna()
     classes = table[conditions].astype(str).agg(", ".join, axis="columns")
     table["(class)"] = classes if conditions else "trials"

@@ -50,6 +50,8 @@ def describe_regions(estimate: Estimate, is_minor: bool) -> Iterator[Block]:
         caption += f" Marks show where {estimate.describe_p()} is at most {ALPHA}."
         caption += estimate.describe_floor()
     table = _values(estimate)
+
+    # Figures take most of a report's time, so a participant's minor measures get a table alone.
     if estimate.is_group or not is_minor:
         figure = draw(plot, values, p, label=label, **more)
         yield Block(caption, figure, folded=is_minor, table=table)
@@ -86,6 +88,7 @@ def _outliers(table: pd.DataFrame) -> Iterator[Block]:
     # This factor makes the median deviation of normal data their SD.
     spread = 1.4826 * deviations.median()
     outlying = means.index[deviations > _OUTLYING_Z * spread]
+    # Among fewer people, the spread is too uncertain to call anyone an outlier.
     if len(means) >= 8 and spread > 0 and len(outlying):
         yield Block(
             f"More than {_OUTLYING_Z} robust SD from the median participant, and still included: "
@@ -97,6 +100,7 @@ def describe_null(estimate: Estimate) -> Iterator[Block]:
     """What a participant's permutations scored."""
     null = None if estimate.is_group else estimate.beside(f"null{tag_of(estimate.measure)}")
     if null and estimate.own_p and np.isfinite(null.values).any():
+        # Permutation 0 is the true labeling.
         count = null.samples["permutation"].nunique() - 1
         yield Block(
             f"{capitalized(estimate.words)} under the first {count} permutations of the labels; "

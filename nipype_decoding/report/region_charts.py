@@ -17,6 +17,7 @@ from nipype_decoding.report.canvas import (
     MAX_PANELS,
     ORANGE,
     add_colorbar,
+    axis_label,
     diverging,
     note_omitted,
     panels,
@@ -109,6 +110,7 @@ def plot_regions(
         values = result.values[row, chosen]
         axis.plot(values, places, "o", markersize=5, mec="white", label=short(name, 40), **style)
         for place in () if p is None else places[p.values[row, chosen] <= ALPHA]:
+            # Stars stand to the right of the axes, where no point can hide them.
             at_margin = axis.get_yaxis_transform()
             axis.text(
                 1.01,
@@ -127,7 +129,7 @@ def plot_regions(
         axis.axvline(chance, color=GRAY, linestyle="--", linewidth=0.8, zorder=0)
     axis.set_yticks(range(len(names)), list(map(short, names)))
     axis.use_sticky_edges = False
-    axis.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+    axis.set(xlabel=axis_label(label), ylim=(len(names) - 0.5, -0.5))
     axis.set_xlim(vmin, vmax)
     if len(result) > 1:
         above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
@@ -276,6 +278,7 @@ def plot_confusions(
         image = axis.imshow(matrix, cmap=cmap, vmin=0, vmax=1)
         for (row, column), share in np.ndenumerate(matrix):
             if len(matrix) <= _MOST_LABELED_CELLS:
+                # Text must stand out from a dark cell.
                 color = "white" if share > 0.6 else "black"
                 axis.text(column, row, f"{share:.2f}", ha="center", va="center", c=color, size=7)
         names = [short(name, 12) for name in matrix.index]
@@ -319,6 +322,6 @@ def plot_null(
     for axis, (name, scores) in zip(axes, highest.items(), strict=False):
         axis.hist(scores.iloc[1:], bins=15, color=BLUE, alpha=0.6, histtype="stepfilled")
         axis.axvline(scores.iloc[0], color=ORANGE)
-        axis.set(title=short(name, 26), xlabel=label)
+        axis.set(title=short(name, 26), xlabel=axis_label(label))
     axes[0].set_ylabel("permutations")
     return figure

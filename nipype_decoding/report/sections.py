@@ -126,6 +126,7 @@ class Section:
             matching = having(self.results, suffix=name) or having(self.results, stat=name)
             if matching:
                 yield from together(matching, self.results)
+        # A table's notes are told with that table. Those of maps and regions come last.
         notes = (
             text
             for result in self.results
@@ -162,6 +163,8 @@ def make_sections(results: Sequence[Result], in_group: bool) -> tuple[list[Secti
         key = "quality control", origin
         keys += [] if key in keys else [key]
         grouped[key] += of_kind
+
+    # A title names its task and space only where the report has several.
     origins = list(dict.fromkeys(origin for _, origin in keys))
     sections = [
         Section(f"{title} ({origin})" if origins[1:] and origin else title, grouped[title, origin])

@@ -49,13 +49,15 @@ def plot_rdms(table: pd.DataFrame, *, ax: Any = None, title: str | None = None) 
     """
     cells = panels_of(table, _keys(table, "first", "second", "dissimilarity"), "dissimilarity")
     names = pd.Index(pd.unique(table[["first", "second"]].to_numpy().ravel()))
-    figure, axes = panels(len(cells), 2.3, 2.1, ax=ax, title=title)
+    figure, axes = panels(len(cells), 3.0, 2.4, ax=ax, title=title)
     for axis, (heading, rows) in zip(axes, cells, strict=False):
         means = rows.groupby(["first", "second"])["dissimilarity"].mean()
         first, second = (names.get_indexer(means.index.get_level_values(i)) for i in (0, 1))
         matrix = np.full((len(names), len(names)), np.nan)
         matrix[first, second] = matrix[second, first] = means
-        add_colorbar(axis.imshow(matrix, interpolation="nearest"), [axis], "")
+        image = axis.imshow(matrix, interpolation="nearest")
+        add_colorbar(image, [axis], "dissimilarity")
+        # Every name if they fit, and otherwise evenly spaced ones.
         ticks = range(0, len(names), -(-len(names) // _MOST_SHOWN))
         axis.set_xticks(ticks, [short(names[i], 12) for i in ticks], rotation=90, fontsize=7)
         axis.set_yticks(ticks, [short(names[i], 12) for i in ticks], fontsize=7)
@@ -124,6 +126,8 @@ def plot_reconstructions(table: pd.DataFrame) -> Figure:
     ]
     n_shown = table["sample"].nunique()
     n_features = table["feature"].nunique()
+
+    # A square number of features is taken for the pixels of an image.
     side = isqrt(n_features) if n_features >= 16 and isqrt(n_features) ** 2 == n_features else 0
     figure = Figure((1.3 + 0.48 * n_shown, 0.3 + 0.52 * len(rows)), layout="constrained")
     for (axis,), (title, part, name) in zip(

@@ -15,6 +15,7 @@ from nipype_decoding.report.canvas import (
     MAX_PANELS,
     ORANGE,
     add_colorbar,
+    axis_label,
     diverging,
     note_omitted,
     panels,
@@ -79,7 +80,7 @@ def plot_curves(
         axis.axhline(chance_of(result)[0, 0], color=GRAY, linestyle="--", linewidth=0.8)
         axis.set(title=short(region_names(result)[region]), xlabel="time (s)", ymargin=0.12)
         if axis.get_subplotspec() is None or axis.get_subplotspec().is_first_col():
-            axis.set_ylabel(label)
+            axis.set_ylabel(axis_label(label))
     if vmin is not None or vmax is not None:
         axes[0].set_ylim(vmin, vmax)
     if len(sets) > 1:
@@ -94,6 +95,7 @@ def _mark_spans(axis: Any, times: np.ndarray, marked: np.ndarray, number: int, c
     edges = np.flatnonzero(np.diff([False, *marked, False]))
     starts = times[edges[::2]] - half_step
     ends = times[edges[1::2] - 1] + half_step
+    # Each line's bars have their own height, as a share of the axis.
     heights = np.full(len(starts), 0.025 + 0.035 * number)
     for start, end, height in zip(starts, ends, heights, strict=True):
         along_bottom = axis.get_xaxis_transform()
@@ -119,6 +121,7 @@ def plot_time_courses(table: pd.DataFrame, *, ax: Any = None, title: str | None 
     measure = table.columns[table.columns.get_loc("time") + 1]
     groups = [rows for _, rows in table.groupby(keys, sort=False)]
     figure, axes = panels(len(groups), 2.2, 1.7, ax=ax, title=title, sharey=True)
+    # Where there are more regions than panels, those with the highest peaks are drawn.
     order = np.argsort([-rows[measure].max() for rows in groups], kind="stable")
     for axis, position in zip(axes, sorted(order[: len(axes)]), strict=True):
         rows = groups[position]
@@ -199,6 +202,7 @@ def plot_generalization(
 
 def _mark_cells(axis: Any, table: pd.DataFrame) -> None:
     marked = table[table["marked"]]
+    # Dots would blacken a large matrix, which gets an outline instead.
     if len(table) <= _MOST_MARKED_TIMES**2:
         axis.plot(marked["test_time"], marked["train_time"], "k.", markersize=2)
     elif len(marked):

@@ -100,6 +100,7 @@ class ExistingBetas(Source):
 
     def find(self, dataset: Dataset, label: str) -> Found:
         first = self._patterns[0]
+        # Otherwise one person's betas would be analyzed under everyone's name.
         is_one_persons = PARTICIPANT not in first and "sub-" in first
         if is_one_persons and [label] != self.participants(dataset):
             raise InputError(f"{first} is not theirs. Write {PARTICIPANT} in it.")
@@ -115,6 +116,8 @@ class ExistingBetas(Source):
             "mesh_files": [fill_participant(path, label) for path in self.mesh],
         }
         ports |= {"table_file": table} if table else {}
+
+        # Warnings are dropped here, since `preview` and `make` report the same ones.
         with collecting_warnings():
             listing = _listing(ports)
         return Found(
@@ -156,6 +159,7 @@ class ExistingBetas(Source):
             listing = _listing(ports)
         betas = listing.load(sources[0].normalize)
         assert isinstance(betas.space, Grid)
+        # Within the user's mask, if there is one.
         betas = betas.take_features(_space(listing, ports).mask[betas.space.mask])
         refuse_copies(betas, listing.files[0])
         sentences = []
@@ -191,6 +195,7 @@ class ExistingBetas(Source):
             for name, patterns in self.keep.items():
                 labels.require_matches(column(samples, name), name, patterns)
                 is_kept &= labels.matches(column(samples, name), patterns)
+            # Only the labels that remain can be mistaken for one another.
             labels.check_spelling(
                 targets[is_kept].rename(lambda row: f"beta {row + 1}"), self.target, False
             )
@@ -205,6 +210,7 @@ class ExistingBetas(Source):
 
 def _expand(pattern: str, label: str) -> list[str]:
     """The paths that fit, with numbers in their natural order: run2 before run10."""
+    # Only * is special. Brackets in a folder's name are part of that name.
     escaped = "*".join(map(glob.escape, pattern.replace(PARTICIPANT, label).split("*")))
     paths = glob.glob(escaped)  # noqa: PTH207  (the pattern is absolute)
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(12), path))

@@ -24,6 +24,7 @@ from nipype_decoding.io.outputs import Output
 from nipype_decoding.sources.base import Dataset, Found, Made, Ports, Preview
 from nipype_decoding.sources.runs import FromRuns, reading_costs
 
+# Without named components there is one, at the highest peak of the whole epoch.
 _ANY_TIME = {"peak": (-1000.0, 1000.0)}
 _DISCRIMINANT_WORDS = {
     "l2": "L2-penalized logistic regression",
@@ -66,6 +67,7 @@ class EegComponents(FromRuns):
     def find(self, dataset: Dataset, label: str) -> Found:
         found = super().find(dataset, label)
         paths = find_epochs(dataset.bids_dir, self.folder, label, found.task)
+        # MNE splits a large file, and the later parts are read along with the first.
         parts = [part for path in paths for part in (path, *later_parts(path))]
         return replace(
             found, ports={**found.ports, "in_files": paths}, files=[*found.files, *parts]
@@ -88,6 +90,7 @@ class EegComponents(FromRuns):
             trials = trials.reset_index(drop=True).assign(
                 **{AMPLITUDE + name: rng.random(len(trials)) for name in names}
             )
+            # Called for its checks of the choices and strengths.
             source._behavior(trials)
         regressors = source._regressors(trials, runs)
         costs: dict[str, Any] = reading_costs(runs, space)
@@ -121,6 +124,7 @@ class EegComponents(FromRuns):
         """The components' maps, with the regressors' collinearity and the design."""
         runs, space, series = self.load(ports)
         designs, collinearity, notes, warnings = self._regressors(trials, runs, timing)
+        # A run without any EEG trial has no design.
         images = [series[position] for position in designs]
         maps = fixed_effects(images, list(designs.values()), space, self.noise_model, num_threads)
         matrices = design_table(
@@ -168,10 +172,12 @@ class EegComponents(FromRuns):
                 )
             metadata = {"Title": "EEG, behavior", "Methods": {"Analysis": sentences}}
             outputs.append(Output(table, suffix, metadata=metadata))
+        # A regressor at the component's own time lasts as long as its window.
         return trials, components.assign(duration=self.window_s), outputs
 
     def _behavior(self, trials: pd.DataFrame) -> dict[str, pd.DataFrame]:
         choice = self.choice or ("choice" if has_column(trials, "choice") else None)
+        # Without choices or their correctness there is no behavior to relate the EEG to.
         if not (choice or find_correctness(trials)):
             return {}
         return relate_to_behavior(trials, self.target, choice, self.strength, self.rt_column)

@@ -114,6 +114,7 @@ class Epochs(Source):
             labels.require_matches(targets, self.target, wanted)
         targets = labels.pool(targets, self.classes) if self.classes else targets
         patterns = patterns.replace(samples=patterns.samples.assign(**{self.target: targets}))
+        # `take` copies the values, so it is spared where every epoch has a label.
         if targets.isna().any():
             patterns = patterns.take(targets.notna())
         if self.n_averaged == 1:

@@ -81,6 +81,7 @@ class FirstLevel(FromRuns, Model):
 
     def _preview(self, runs: list[Run], space: Grid) -> Preview:
         plan = plan_model(runs, self, self.high_pass_s)
+        # No usable trial is not an error yet: the study may leave this participant out.
         why_empty = ""
         try:
             plan.require_samples()
@@ -142,6 +143,7 @@ class FirstLevel(FromRuns, Model):
         if estimates is None:
             return Made(None, outputs)
         outputs.append(Output(estimates.effects))
+        # The noise frames would make the file many times larger.
         if self.save_patterns:
             outputs.append(Output(estimates.betas.replace(noise=None).assign(statistic="patterns")))
         return Made(estimates.betas, outputs)

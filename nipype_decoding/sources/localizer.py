@@ -85,12 +85,14 @@ class Localizer(Neighborhoods):
         """What gives its t-maps, from runs that are read as the `analyzed` ones are."""
         if not isinstance(analyzed, FromRuns):
             raise InputError("A localizer needs fMRIPrep's runs. For existing betas give masks.")
+        # The space is the one that was found for the analyzed runs, so that the grids agree.
         reading: dict[str, Any] = analyzed.reading() | {"task": self.task, "space": space}
         return ContrastMaps(target=self.column, contrasts=self.contrasts, **reading)
 
     def choose(self, t_maps: Patterns) -> Patterns:
         """The regions, as one ``mask`` per ``contrast``."""
         allowed = self._within_mask(t_maps.space, np.ones(len(t_maps.space), bool))
+        # The mask applies before the choice, so that a region gets its full number of voxels.
         values = np.where(allowed, t_maps.values, np.nan)
         chosen = localizer.strongest_voxels(values, self.n_voxels, self.threshold_p)
         samples = pd.DataFrame({"contrast": self.contrasts, "statistic": "mask"})

@@ -120,6 +120,8 @@ def first_level(
         normalize=source.normalize,
         num_threads=num_threads,
     )
+
+    # Without a mask the background is expected to drop out, which deserves no warning.
     for message in plan.warnings + ([] if mask is None else estimates.warnings):
         warn(message)
     return estimates.betas
@@ -128,6 +130,7 @@ def first_level(
 def _per_run(value: Any, count: int | None, name: str) -> list[Any]:
     if isinstance(value, np.ndarray) and name == "confounds":
         value = pd.DataFrame(value)
+    # One value serves every run.
     if not isinstance(value, list | tuple):
         return [value] * (count or 1)
     if count and len(value) != count:
@@ -146,6 +149,7 @@ def _timing(image: Any, repetition_time: float | None, start_time: float | None)
     sidecar = _sidecar_of(image)
     stated = read_json(sidecar) if sidecar else {}
     given = {"RepetitionTime": repetition_time, "StartTime": start_time}
+    # What the caller gives wins over the sidecar, and the sidecar over the header.
     stated |= {key: value for key, value in given.items() if value is not None}
     if "RepetitionTime" not in stated:
         header = None if is_surface(image) else load_image(image).header

@@ -29,6 +29,7 @@ _CONFOUND_WORDS = {
     "compcor": "up to six anatomical CompCor components",
     "scrub": "each high-motion volume",
 }
+# Voxels times volumes that one thread reads and fits, for the dry run's estimate.
 _VALUES_PER_SECOND = 4e7
 
 
@@ -73,6 +74,7 @@ class FromRuns(Reading, Source):
         """Refuse values that cannot be meant. A lone name stands for a list of it."""
         for name in ("confounds", "confound_columns", "exclude_runs"):
             if isinstance(getattr(self, name), str):
+                # The class is frozen, so plain assignment is refused.
                 object.__setattr__(self, name, (getattr(self, name),))
         if set(self.confounds) - set(CONFOUNDS) or self.noise_model not in NOISE_MODELS:
             raise InputError(
@@ -122,6 +124,7 @@ class FromRuns(Reading, Source):
             nuisance.append("non-steady-state volumes")
         if self.confound_columns:
             nuisance.append(f"the confounds {in_prose(self.confound_columns)}")
+        # fMRIPrep removes these terms before CompCor, so its components belong with them.
         if "compcor" in self.confounds:
             nuisance.append("fMRIPrep's cosine drift terms")
         elif self.high_pass_s:

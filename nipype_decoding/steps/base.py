@@ -66,6 +66,7 @@ class Step(Part, ABC):
         smallest = smallest_p(self.method, n_participants, self.n_permutations)
         if smallest > ALPHA:
             yield too_few(n_participants, smallest)
+        # The FDR passes the smallest p only where a large enough share of the map reaches it.
         elif self.method == "signed-rank" and smallest / ALPHA > 0.005:
             yield (
                 f"With {n_participants} participants the signed-rank test passes the FDR only for "
@@ -111,6 +112,7 @@ class Step(Part, ABC):
 
     def is_over_exemplars(self, members: Members, statistic: str) -> bool:
         """Whether the test is over stimuli too. The published, signed-rank one is not."""
+        # Each of these tests has a null of its own, which knows nothing of exemplars.
         is_own_null = self.method in ("signed-rank", *TWO_STEP_METHODS)
         return statistic == "rho" and members.has("rhoPart") and not is_own_null
 
@@ -122,6 +124,7 @@ class Step(Part, ABC):
 
     def _test(self, results: Any, members: Members, **options: Any) -> Patterns:
         shared: dict[str, Any] = dict(self.procedure(), num_threads=members.num_threads)
+        # The maps were smoothed as they were read.
         del shared["smoothing_fwhm_mm"]
         return group_test(results, **(shared | options))
 
@@ -145,4 +148,5 @@ class Step(Part, ABC):
 
 
 def _null_of(statistic: str) -> str:
+    # Another program's maps hold their permutations among themselves.
     return PLAIN if statistic == PLAIN else f"null{tag_of(statistic)}"

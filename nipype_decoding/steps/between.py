@@ -64,6 +64,8 @@ class BetweenParticipants(Step):
             "num_threads": members.num_threads,
         }
         scores = decode(patterns, target, **options)
+
+        # Each permutation fits every fold again, so fewer are drawn than for a sign-flip test.
         draws: dict[str, Any] = {
             "n_permutations": min(self.n_permutations, 1000),
             "seed": self.seed,
@@ -88,6 +90,8 @@ class BetweenParticipants(Step):
 
         # Each participant takes the place of a run, and is held out whole.
         roles = Roles(scans=(ID,), participant=ID, **bins)
+
+        # The target may be a condition that everyone has a response to.
         if has_column(stacked.samples, result_name(self.target)):
             return stacked.replace(roles=roles), result_name(self.target)
 

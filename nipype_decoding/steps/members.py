@@ -58,6 +58,8 @@ class Members:
         self._lookups = dict(lookups or {})
         self._participants_file = participants_file
         self._prepared: dict[tuple[str, float], ByLabel] = {}
+
+        # For each statistic, each participant's file. Only the small tables are read here.
         self._paths: dict[str, dict[str, FilePath]] = {}
         for label, paths in files.items():
             for path in paths:
@@ -70,6 +72,7 @@ class Members:
 
     def tested(self) -> list[str]:
         """The statistics that have a chance level, the main one first."""
+        # The package's own measures come in their usual order, and then any others.
         known = [name for name in dict.fromkeys([*MEASURED, *self._paths]) if self.has(name)]
         return [name for name in known if describe(name).alternative]
 
@@ -100,8 +103,10 @@ class Members:
             result = load_patterns(path, _table_of(path))
             if "statistic" in result.samples:
                 result = result.select(statistic=statistic)
+                # Columns that belong to the file's other statistics are empty in these rows.
                 result = result.replace(samples=result.samples.dropna(axis="columns", how="all"))
             if isinstance(result.space, Grid):
+                # Smoothing comes second, so that its width is the same in everyone's final map.
                 if label in self._lookups:
                     result = warp(result, load_lookup(self._lookups[label]))
                 result = smooth(result, smoothing_fwhm_mm)

@@ -49,6 +49,8 @@ class TimeCourses(Step):
         leading = members.leading()
         p: Patterns | None = self.against_chance(members, leading).select(statistic="p")
         by_statistic = [self.results(members, name) for name in compared(members)]
+
+        # One result per participant, which holds all the statistics.
         results = list(map(Patterns.stack, zip(*by_statistic, strict=True)))
         effects = list(members.of("effect").values()) if members.has("effect") else []
         tag = ""
@@ -112,6 +114,8 @@ class Dissociation(Step):
             readable = dissociation(self.results(members, "accuracy"), by, **draws)
             tests = pd.concat([tests, readable.tests], ignore_index=True)
             cells = cells.drop(columns="chance").merge(readable.cells)
+
+        # `dissociation` knows the participants by their positions.
         cells["participant"] = np.array(members.labels)[cells["participant"]]
 
         sentences = [
@@ -202,6 +206,7 @@ class Ceiling(ModelFiles, Step):
             "everyone's (Nili et al., 2014)."
         )
         yield self.output(noise_ceiling(rdms, **arguments), members, "dissimilarity", [sentence])
+        # The last condition is never the first of a pair.
         n_conditions = rdms[0].samples["first"].nunique() + 1
         if len(arguments["models"]) > 1 and n_conditions >= FEWEST_CONDITIONS and not self.nuisance:
             table = model_differences(
@@ -237,6 +242,7 @@ class SideBySide(Step):
         analyses = [members, *(members.related[name] for name in self.others)]
         statistic = members.leading()
         if not members.are_maps(statistic):
+            # A table is for reading, so it holds accuracy where there is one.
             statistic = members.tested()[0]
             table = pd.concat(self._means(analysis, statistic) for analysis in analyses)
             yield self.output(table, members, statistic, [], suffix="analyses")
@@ -249,6 +255,7 @@ class SideBySide(Step):
                 for analysis in analyses
             ]
         )
+        # Without other analyses, the sets of this one are laid over one another.
         keys = ["analysis"] if self.others else set_columns(tests.samples)[:1]
         # Above zero where a voxel is significant at any time.
         significant = tests.replace(values=tests.values <= ALPHA).average(keys)

@@ -64,6 +64,7 @@ class Test(Step):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        # A term that the formula lacks is refused now, and not after the participants have run.
         self._term()
 
     def columns(self) -> list[str]:
@@ -86,6 +87,7 @@ class Test(Step):
         return "".join(words) + ("Joint" if self.together_with else "")
 
     def run(self, members: Members) -> Iterator[Output]:
+        # Only the plain test of the mean has no name.
         if self.name:
             yield from (self._modeled(members, name) for name in compared(members))
             return
@@ -107,6 +109,7 @@ class Test(Step):
             sentences.append(
                 "Correlations had to be significant over exemplars as well as over participants."
             )
+        # Information cannot truly lie below chance, so a mean above it says only that some have it.
         if alternative == "greater" and method not in ("prevalence", "allefeld"):
             sentences.append(wording.SOME)
         return self.output(test, members, statistic, sentences, tag=tag_of(statistic))
@@ -124,6 +127,8 @@ class Test(Step):
             }
             questions.append(f"corrected together with {in_prose(self.together_with)}")
             sentences.append(f"One correction covered {in_prose([members.name, *others])}.")
+
+        # Without columns this is the test of the mean, corrected together with other analyses.
         model = {"alternative": describe(statistic).alternative}
         if self.columns():
             model = {"formula": self.formula, "term": self.term, "design": members.design()}
@@ -142,6 +147,7 @@ class Test(Step):
 
     def _values(self, members: Members) -> Iterator[Output]:
         """One tidy table, with a row per participant, region and condition."""
+        # Maps, and matrices of training by test time, are too large for such a table.
         tables = [
             result.to_table("value").assign(**{ID: f"sub-{label}"})
             for statistic in members.tested()
@@ -182,6 +188,7 @@ class Differences(Step):
     def run(self, members: Members) -> Iterator[Output]:
         for statistic in compared(members):
             results = self.results(members, statistic)
+            # Someone who has only one of the levels has no difference.
             gaps = list(
                 filter(len, (differences(result, result_name(self.by)) for result in results))
             )
@@ -276,6 +283,7 @@ class Versus(Step):
             first, second = (
                 result.of(statistic, self.smoothing_fwhm_mm) for result in (members, other)
             )
+            # The inclusion rules may have left different people in the two analyses.
             if self.paired:
                 first = {label: result for label, result in first.items() if label in second}
                 second = {label: second[label] for label in first}

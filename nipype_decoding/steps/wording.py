@@ -63,6 +63,7 @@ def describe_mean(test: Patterns, method: str, alternative: str | None) -> Itera
     sides = "two-sided" if alternative == "two-sided" else "one-sided"
     flips = ""
     if method in SIGN_FLIP_METHODS:
+        # With few participants every possible flip is tried, and the p-value is exact.
         drawn = f"all {draws:,}" if draws == 2**count else f"{draws:,} random"
         flips = f", with {drawn} sign flips"
     yield f"The results of {count} participants were tested against chance, {sides}{flips}."

@@ -57,6 +57,7 @@ class Analysis:
     optional: bool = False
 
     def __post_init__(self) -> None:
+        # The name becomes the `desc` of BIDS file names.
         if not (self.name.isascii() and self.name.isalnum()):
             raise InputError(f"An analysis's name takes letters and digits, not '{self.name}'.")
         object.__setattr__(self, "title", self.title or self.name)
@@ -87,6 +88,7 @@ def name_sources(analyses: Sequence[Analysis]) -> list[Analysis]:
 
 def namer_of(analysis: Analysis, analyses: Sequence[Analysis]) -> Analysis:
     """The first of `analyses` that has the same source."""
+    # Records compare by value, whatever objects the sources hold.
     record = as_record(analysis.source)
     return next(other for other in analyses if as_record(other.source) == record)
 
@@ -180,8 +182,10 @@ class Study:
     defaults: Sequence[Analysis] | None = None
 
     def __post_init__(self) -> None:
+        # Each participant once, in the order given.
         labels = dict.fromkeys(label.removeprefix("sub-") for label in self.participants)
         object.__setattr__(self, "participants", tuple(labels))
+        # Nodes run in folders of their own, where a relative path would lead nowhere.
         analyses = [other.with_paths(lambda path: Path(path).absolute()) for other in self.analyses]
         object.__setattr__(self, "analyses", tuple(analyses))
         # In lower case, since some file systems do not tell the cases apart.

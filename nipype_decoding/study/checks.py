@@ -93,6 +93,7 @@ def check_participant(study: Study, label: str) -> Participant:
         )
     previews = [preview for batch in participant.batches for preview in batch.previews]
     said = [text for preview in previews for text in preview.warnings]
+    # Analyses that share a source raise the same warnings, which are told once.
     participant.warnings = list(dict.fromkeys([*said, *warnings]))
     costs.check_memory(study.execution, max(cost.memory_gb for cost in participant.costs()))
     # Earlier results with other settings are never replaced in silence.
@@ -109,6 +110,7 @@ def _check_batch(study: Study, label: str, analyses: Sequence[Analysis]) -> Chec
     first = namers[0].source
     records.require_files(getattr(first, "mesh", ()))
     found = first.find(study.dataset, label)
+    # One call for the batch, so that its tables and headers are read once.
     previews = type(first).preview([namer.source for namer in namers], found.ports)
     checker = _Checker(study, label, found)
 
@@ -148,6 +150,8 @@ class _Checker:
             space.require_mesh()
         transform = self._transform([over, *method.regions()], space)
         localizer = self._localizer(over, analysis.source) if isinstance(over, Localizer) else None
+
+        # The number of neighborhoods and the size of the largest, for the estimate of cost.
         sizes = 1, len(space)
         empty_regions: list[str] = []
         if not (localizer or transform):  # Those regions exist only once the run has made them.
@@ -189,6 +193,7 @@ class _Checker:
         if key not in self._placed:
             layout = over.locate(space, np.ones(len(space), bool))
             names = layout.space.names if isinstance(layout.space, Features) else ()
+            # `locations` lists the regions that do have voxels.
             empty = np.delete(np.array(names, object), layout.locations) if names else ()
             warnings = [f"The region '{name}' has no voxel in the mask." for name in empty]
             self._placed[key] = (len(layout.locations), layout.largest), warnings
@@ -203,6 +208,7 @@ class _Checker:
         key = repr(as_record(source))
         if key not in self._localizers:
             found = source.find(self._study.dataset, self._label)
+            # Called for its checks of the localizer's events and contrasts.
             source.preview([source], found.ports)
             self._localizers[key] = source, found
         return self._localizers[key]

@@ -89,6 +89,7 @@ def _load_analysis(record: Mapping[str, Any], shared_source: Any, place: Place) 
 
     method_record = record.get("method", {})
     if isinstance(method_record, dict) and method_record.get("kind") != "as-given":
+        # A method analyzes its source's target, unless it names another.
         method_record = {"target": source.target} | method_record
     method = load_kind(METHODS, method_record, (*place, "method"), "decoding")
 
@@ -113,6 +114,7 @@ def _load_analysis(record: Mapping[str, Any], shared_source: Any, place: Place) 
 
 def _origin(content: Mapping[str, Any], place: Place) -> Place:
     """A key that an analysis takes from the shared source stands there."""
+    # Such a place reads: analysis, its number, source, the key.
     if place[2:3] != ("source",) or len(place) < 4:
         return place
     is_own = place[3] in content["analysis"][place[1]].get("source", {})
@@ -126,6 +128,7 @@ def _find_line(lines: list[str], place: Place) -> int:
     for key in place:
         if isinstance(key, str):
             name = re.escape(key)
+            # The key, outside a comment, before an equals sign or as part of a table's header.
             pattern = rf"""^[^#]*(?<![\w-]){name}["']?\s*[=.\]]"""
             skipped = 0
         else:

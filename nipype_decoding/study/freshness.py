@@ -20,6 +20,7 @@ def roots_of(result: Result, study: Study) -> dict[str, Path]:
     """Where its inputs are now. Its own link finds an fMRIPrep folder that is not named."""
     roots = study.dataset.roots()
     linked = result.roots
+    # A link that was recorded for another copy of the dataset serves only if nothing better exists.
     is_same_dataset = "raw" in linked and linked["raw"].resolve() == roots["raw"].resolve()
     is_unnamed = "preprocessed" in linked and not study.fmriprep_dir
     if is_unnamed and (is_same_dataset or not roots["preprocessed"].is_dir()):
@@ -50,8 +51,7 @@ class Freshness:
             if changed:
                 raise InputError(
                     f"{owner}: '{metadata['Title']}' is out of date, as these inputs have "
-                    "changed or "
-                    f"are new: {listing(changed, 3)}. Run that participant again."
+                    f"changed or are new: {listing(changed, 3)}. Run that participant again."
                 )
             if gone:
                 text = (
@@ -62,6 +62,7 @@ class Freshness:
 
     def _added(self, result: Result, roots: dict[str, Path]) -> list[Any]:
         """The files that its source would read now, and did not then."""
+        # Without the source's record, it cannot be asked for its files again.
         if "Source" not in result.metadata:
             return []
         known = {from_uri(uri, roots) for uri in result.metadata["Inputs"]}

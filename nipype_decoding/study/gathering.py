@@ -64,6 +64,8 @@ class Gathering:
         ]
         if study.group.task:
             self.found = having(self.found, task=join_tasks(study.group.task))
+
+        # Someone who was named must have results. Others who lack them only get a warning.
         have = {result.entities["sub"] for result in self.found}
         lacking = sorted(set(study.participants) - have)
         if lacking or not have:
@@ -107,6 +109,8 @@ class Gathering:
                 )
         names = {name for _, name, _ in by_analysis}
         targets = {results[0].metadata["Target"] for results in by_analysis.values()}
+
+        # A pipeline's options name targets, and a study file names analyses.
         lacking = [target for target in study.group.targets if target not in targets]
         if study.defaults is None:
             lacking = [
@@ -121,6 +125,7 @@ class Gathering:
             )
         chosen = []
         for results in by_analysis.values():
+            # Participants may have been run in several spaces, of which the group takes one.
             spaces = {result.metadata["Space"] for result in results}
             if len(spaces) > 1 or (study.group.space and spaces != {None}):
                 wanted = choose_space(filter(None, spaces), study.group.space)
@@ -130,6 +135,7 @@ class Gathering:
 
     def _is_wanted(self, metadata: Mapping[str, Any]) -> bool:
         study = self.study
+        # Where nothing is named, everything in the folder is wanted.
         if not (study.analyses or study.group.targets):
             return True
         is_named = any(analysis.name == metadata["Name"] for analysis in study.analyses)
@@ -185,6 +191,7 @@ class Gathering:
         source = result.metadata["Settings"].get("source")
         found = [other for other in found if other.metadata["Settings"].get("source") == source]
         self._freshness.check(found)
+        # Regions have their mean responses among their own results.
         return found if result.image else []
 
     def _asked_for(self, result: Result, analyses: Iterable[Analysis]) -> Analysis | None:
@@ -211,8 +218,8 @@ class Gathering:
             if changes:
                 raise InputError(
                     f"{result.sidecar} was made with other settings than "
-                    f"sub-{results[0].entities['sub']} "
-                    f"({changes}). Run one of them again with --overwrite."
+                    f"sub-{results[0].entities['sub']} ({changes}). Run one of them again with "
+                    "--overwrite."
                 )
         if analysis is None:
             return
@@ -246,6 +253,8 @@ class Gathering:
                     steps[name] = step.with_paths(lambda path: located(path, study.output_path))
         # Added steps follow the procedure of the plain test, whose name is empty.
         shared = steps[""].procedure() if "" in steps else {}
+        # Decoding between participants reads a source's mean responses, so once per source is
+        # enough.
         is_main = result.image and result.metadata["Name"] == result.metadata["SourceName"]
         for step in study.group.steps:
             if is_main or not isinstance(step, BetweenParticipants):
@@ -260,6 +269,7 @@ class Gathering:
         """The first target's analysis gains a test that covers the other targets' too."""
         mains = defaultdict(list)
         for analysis in gathered:
+            # A variant's title has more words than its target.
             if analysis.first.metadata["Title"] == analysis.first.metadata["Target"]:
                 mains[analysis.key].append(analysis)
         for first, *others in mains.values():
@@ -281,6 +291,7 @@ class Gathering:
             for result in behavior:
                 table = result.frame()
                 label = result.entities["sub"]
+                # The table's first column holds the levels, such as those of visibility.
                 rows = table[matching(table, {table.columns[0]: level})].dropna(subset="hit_rate")
                 # Over all trials at that level, whatever their category.
                 rate = np.average(numbers(rows, "hit_rate"), weights=rows["n_trials"])
@@ -296,6 +307,7 @@ class Gathering:
 
 def _main_first(result: Result) -> tuple:
     statistic = result.entities.get("stat", "")
+    # Tested statistics sort before the others, in the order in which reports show them.
     return describe(statistic).alternative is None, [*MEASURED, statistic].index(statistic)
 
 

@@ -56,6 +56,7 @@ def load(cls: type, record: Any, place: Place = (), **ready: Any) -> Any:
         if name not in declared:
             raise RecordError((*place, key), f"there is no such key.{suggest(name, declared)}")
         values[name] = _load_value(hints[name], value, (*place, key))
+    # Checked here, since the dataclass's own error would not say where in the file.
     for name, field in declared.items():
         if name not in values and field.default is MISSING and field.default_factory is MISSING:
             raise RecordError(place, f"the key '{name}' is missing.")
@@ -87,6 +88,7 @@ def _load_value(hint: Any, value: Any, place: Place) -> Any:
     if isinstance(value, Mapping):
         listed = {key: item if isinstance(item, list) else [item] for key, item in value.items()}
     problems = []
+    # The complaint about the value as typed is the one that the user can act on.
     for candidate in (value, listed):
         try:
             return adapter.validate_python(candidate)

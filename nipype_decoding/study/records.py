@@ -28,6 +28,7 @@ def require_files(paths: Iterable[FilePath]) -> None:
 
 def entities_of(label: str, found: Found) -> Entities:
     """The parts of a participant's file names."""
+    # File names leave out a resolution, as in MNI152NLin6Asym:res-2.
     entities = {
         "sub": label,
         "task": found.task,

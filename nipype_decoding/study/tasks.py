@@ -123,6 +123,8 @@ def _task(
 
     shared = {key: metadata[key] for key in ("Name", "Title", "Target", "SourceName", "Methods")}
     shared |= {"Participants": list(gathered.results), "Warnings": [*warnings, *gathered.warnings]}
+
+    # The group's report repeats these, since its reader may never open a participant's.
     shared["ParticipantWarnings"] = {
         label: results[0].metadata["Warnings"]
         for label, results in gathered.results.items()
@@ -131,6 +133,8 @@ def _task(
     if template:
         warped = f"Maps and masks were warped to {template} with fMRIPrep's transforms."
         shared = merge_metadata(shared, {"Methods": {"Group": [warped]}})
+
+    # Each step records the files that it reads, so that it alone goes out of date with them.
     parts = []
     for step in steps:
         read = [gathered, *(related[name] for name in step.related())]
@@ -180,6 +184,7 @@ def _part(
 ) -> dict[str, Any]:
     records.require_files(files)
     roots = {"": study.output_path, "raw": study.dataset.bids_dir}
+    # The plain test, whose name is empty, warns for all steps of a group that is too small.
     cautions = list(step.cautions(len(shared["Participants"]))) if step.name == "" else []
     return shared | {
         "Part": f"{place}:{step.name}",
@@ -192,6 +197,7 @@ def _part(
 def _memory_gb(n_values: int, n_participants: int, steps: Sequence[Step]) -> float:
     """A test of one statistic, beside the others' maps. A two-step test holds one map's nulls."""
     has_nulls = any(step.method in TWO_STEP_METHODS for step in steps)
+    # Beside the test itself: six other maps of float32, and the permutation maps.
     per_value = GB_PER_VALUE + 24e-9 + (4e-9 * N_NULL_MAPS if has_nulls else 0)
     return 0.5 + per_value * n_values * n_participants
 
@@ -204,6 +210,7 @@ def _participants_file(study: Study, steps: Sequence[Step], labels: list[str]) -
         return None  # The model may be of the results' own labels alone.
     table = read_participants(path, labels)
     for step in steps:
+        # This raises the usual error, which lists the columns that there are.
         if isinstance(step, TwoGroups) and not has_column(table, step.column):
             with concerning(path):
                 column(table, step.column)
@@ -222,6 +229,8 @@ def _warps(study: Study, analyses: list[Gathered]) -> tuple[str | None, dict[str
     if not first.image:
         return None, {}
     grid = grid_of(first.image)
+
+    # Maps in a template's space need no warp, but must share one grid.
     if space not in OWN_SPACES:
         for results in analyses[0].results.values():
             grid.check_grid(results[0].image, str(first.image))
@@ -261,6 +270,7 @@ def _shown(gathering: Gathering, gathered: list[Gathered]) -> Iterator[Result]:
                 yield result
             continue
         is_of_everyone = kind in _OF_EVERYONE and owner in gathering.included
+        # Some tables are too large to show for everyone, so the first participant's stand for all.
         is_example = kind in _OF_THE_FIRST and owner == min(gathering.included)
         if kind in _OF_THE_EXCLUDED_TOO or is_of_everyone or is_example:
             yield result
@@ -269,6 +279,7 @@ def _shown(gathering: Gathering, gathered: list[Gathered]) -> Iterator[Result]:
 def plan_maps(study: Study, options: MapsOptions) -> GroupPlan:
     """A group test of another program's maps. For a two-step test, volumes are permutations."""
     procedure = study.group.procedure
+    # Another program's maps do not say what value means no effect.
     is_told = bool(options.versus or options.group_model) or options.chance is not None
     if len(options.maps) < 2 or not is_told or (options.versus and options.chance is not None):
         raise InputError(
@@ -325,6 +336,7 @@ def plan_maps(study: Study, options: MapsOptions) -> GroupPlan:
 
 def _by_participant(paths: Sequence[str]) -> Files:
     """By the labels in the paths, or where those do not tell them apart, by the paths."""
+    # The label may be in a folder's name, as well as in the file's.
     named = [entity_in(path.replace(os.sep, "_"), "sub") for path in paths]
     if None in named or len(set(named)) < len(named):
         folder = os.path.commonpath([Path(path).parent for path in paths])

@@ -30,6 +30,7 @@ def check_requests(work_dir: str, shared_arguments: str, node_arguments: Iterabl
     os.environ.setdefault("LOGNAME", getuser())  # The plugins name jobs by it.
     for arguments in sorted(set(node_arguments)):
         request = shlex.split(f"{shared_arguments} {arguments}")
+        # --test-only validates the request and queues nothing.
         command = ["sbatch", "--test-only", *request, "--wrap=true"]
         answer = subprocess.run(command, capture_output=True, text=True)
         if answer.returncode:

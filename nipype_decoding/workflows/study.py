@@ -71,6 +71,7 @@ def init_study_wf(study: Study, level: str = "participant", name: str = "study_w
     if level == "group":
         return StudyWorkflow(name, study, [group_part(study)])
     parts = list(participant_parts(study))
+    # A workflow is built for everyone or for no one, and the error lists all that is wrong.
     problems = [str(part) for part in parts if isinstance(part, InputError)]
     if problems:
         raise InputError("\n".join(problems))
@@ -134,6 +135,7 @@ def _batch_wf(study: Study, batch: CheckedBatch) -> Workflow:
     patterns_wf, analysis_wfs = add_analyses(workflow, analyses, num_threads, memory_gb)
     patterns_wf.get_node("inputnode").inputs.trait_set(**batch.found.ports)
 
+    # The source's tables are saved even where no analysis is possible, since they say why.
     saves = [_save_node(study, "save_patterns", batch.entities, batch.sources, memory_gb[0])]
     workflow.connect(patterns_wf, "outputnode.source_files", saves[0], "in_files")
     helpers: dict[str, Node] = {}
@@ -157,6 +159,7 @@ def _own_regions(
     """The nodes that make a participant's own regions. Analyses share them through `helpers`."""
     sources: dict[str, tuple[Node, Any]] = {}
     if checked.transform:
+        # A run's brain mask has the grid that the regions must be brought to.
         reference = batch.found.ports["mask_files"][0]
         stage = ResolveWarp(transform_file=checked.transform, reference_file=reference)
         node = working_node(stage, f"from_template_{len(helpers)}", WARP_GB)
@@ -209,6 +212,7 @@ def group_part(study: Study, plan: GroupPlan | None = None) -> Owned:
 def _add_group_task(
     workflow: Workflow, study: Study, task: GroupTask, lookups: dict[str, Node]
 ) -> Node:
+    # A group's part is named as in "statmap:Difference".
     place = task.parts[0]["Part"].split(":")[0]
     name = node_name(task.name, place, task.entities.get("task"), task.entities.get("space"))
     num_threads = study.execution.num_threads or 1
@@ -252,6 +256,8 @@ def _add_report(
         "participant_label": entities.get("sub", ""),
         "group_label": entities.get("group", ""),
     }
+
+    # Files that exist already enter through a node, to be merged with those still to come.
     others = ports_node("shown", ["files"])
     others.inputs.files = list(shown)
     merged = gather(workflow, "saved", [*saved, (others, "files")])

@@ -149,7 +149,7 @@ def test_trials_outside_the_run_give_no_sample():
     late = make_run(onset=np.r_[-3, np.arange(21) * 15 + 9, 500, 510])
     plan = plan_model([late, make_run("2")], Model("kind"))
     assert plan.samples.groupby("run")["n_trials"].sum().tolist() == [21, 24]
-    assert "3 trials lie outside" in plan.warnings[0]
+    assert "3 trials lay outside" in plan.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ def test_events_outside_the_run_and_missing_values_are_counted(study, tmp_path, 
     edit_table(events(study)[0], damage)
     maps(study, tmp_path / "out")
     for text in (capsys.readouterr().err, (tmp_path / "out/sub-01.html").read_text()):
-        assert "run-01_events.tsv: 2 trials lie outside the run" in text
+        assert "run-01_events.tsv: 2 trials lay outside the run" in text
     assert pd.read_table(one(tmp_path / "out", "*_trials.tsv")).groupby("run")[
         "n_trials"
     ].sum().tolist() == [61, 64, 64]

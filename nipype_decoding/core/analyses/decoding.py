@@ -230,6 +230,7 @@ def decode_across(
     Patterns
         As in `decode`.
     """
+    # The score is the mean over every way to hold out one cue of each class.
     pairings = cue_splits(patterns.samples, target, cue, as_splits(splits))
     results = [decode(patterns, target, splits=result, **options) for result in pairings]
     mean = sum(result.values for result in results) / len(results)

@@ -46,6 +46,8 @@ class Adapter(Fitter):
         for at, patterns in enumerate(data.patterns()):
             for number, (tests, fold) in enumerate(numbered_folds(partition)):
                 train, test = split_patterns(patterns, fold, self._rescale)
+                # The patterns are known to be finite, and checking again would slow down each small
+                # fit.
                 with config_context(assume_finite=True):
                     fitted = self.fit(number, train)
                     predicted[at, tests], values[at, tests] = self.apply(fitted, test, decisions)
@@ -99,6 +101,7 @@ def _distance_factor(model: Any, train: np.ndarray) -> float:
     if weights is None:
         return 1.0
     length = float(np.linalg.norm(weights))
+    # Weights that are zero but for rounding give no distance.
     return 1 / length if length**2 * train.var(axis=0).sum() > 1e-6 else 0.0
 
 
@@ -110,12 +113,14 @@ def with_inner_folds(model: Any, partition: Partition, fold: Fold) -> Any:
     parameters = model.get_params()
     units = partition.units[fold.train]
     changes = {}
+    # Each step that has a `cv`, by the prefix of its parameters.
     owners = [name.removesuffix("cv") for name in parameters if name.split("__")[-1] == "cv"]
     for owner in owners:
         cv = parameters[f"{owner}cv"]
         count = len(np.unique(units))
         is_number = cv is None or isinstance(cv, int)
         is_nested = any(owner != other and owner.startswith(other) for other in owners)
+        # A search within a search sees other rows, and a splitter of the user's own is left alone.
         if is_nested or not (is_number or "Group" in type(cv).__name__):
             continue
         if count < 2:
@@ -140,6 +145,7 @@ def pair_decisions(model: Any, data: np.ndarray, classes: np.ndarray) -> np.ndar
     else:
         raise InputError(f"{model!r} has neither decision_function nor predict_proba.")
     positions = [list(model.classes_).index(name) for name in classes]
+    # Two classes have one score, which is the second one's lead.
     if scores.ndim == 1:
         scores = np.c_[np.zeros_like(scores), scores]
     elif votes_by_pairs(last):

@@ -117,6 +117,7 @@ def resolve(estimator: Any) -> Any:
 
 
 def _kind(model: Any) -> str | None:
+    # A class has the method too, but cannot be fitted.
     is_model = hasattr(model, "__sklearn_tags__") and not isinstance(model, type)
     return model.__sklearn_tags__().estimator_type if is_model else None
 

@@ -31,6 +31,7 @@ class ShrinkageLDA(ClosedForm):
 
     def __init__(self, partition: Partition, penalty: float | None) -> None:
         super().__init__(partition, penalty)
+        # Folds that differ in their labels alone, as permutations do, can share one decomposition.
         self._relabeled = {
             id(group): RelabeledLDA(group.folds, penalty, partition.is_centered)
             for group in self._groups
@@ -66,6 +67,8 @@ class ShrinkageLDA(ClosedForm):
         scores = products[:, n_classes:].mT
         if self._partition.is_centered:
             scores = scores * held_out_scales(diagonals(grams), fold)[:, None]
+
+        # Less half of what each class's own mean scores.
         return scores - diagonals(products[:, :n_classes])[:, :, None] / 2
 
     def _fit_features(self, clump: Clump, series: np.ndarray, group: FoldGroup) -> np.ndarray:

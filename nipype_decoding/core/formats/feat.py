@@ -55,6 +55,7 @@ def _estimates(folder: Path) -> list[tuple[dict, Path]]:
     """The labels and the image of each estimate in one folder."""
     if not (folder / "stats").is_dir():
         raise InputError(f"{folder} has no folder 'stats'. Give first-level .feat folders.")
+    # Estimates in standard space are preferred, since only they line up across runs.
     stats = folder / "reg_standard" / "stats"
     if not stats.is_dir():
         stats = folder / "stats"

@@ -107,6 +107,7 @@ def _list_images(paths: Sequence[Path], mesh: Any) -> Listing:
     sources: list[Any] = list(paths)
     space: Grid
     if is_surface(sources):
+        # GIFTI files are a pair of hemispheres, and are read as one.
         sources = [tuple(paths)] if paths[0].suffix == ".gii" else sources
         space = Surface.grid_of(sources[0], mesh)
     else:

@@ -16,11 +16,11 @@ from nipype_decoding.core.glm.model import Model, Run
 from nipype_decoding.core.glm.trials import ROLE, correctness_column
 
 _LOST = {
-    roles.OUTSIDE: "lie outside the run",
-    roles.UNSCANNED: "fall mostly on censored volumes or after the last one,",
+    roles.OUTSIDE: "lay outside the run",
+    roles.UNSCANNED: "fell mostly on censored volumes or after the last one,",
 }
 _LEFT_OUT = {
-    roles.FILTERED: "were filtered out",
+    roles.FILTERED: "did not pass the filter",
     roles.MISSED: "had no response",
     roles.IN_GAP: "came just before a cut between folds",
 }
@@ -33,6 +33,10 @@ SHARED_RUNS = (
     "The exemplars that train and test come from the same runs, and so share noise. Scores can "
     "differ from chance without any effect, above all if the classes were shown in blocks."
 )
+
+
+def _trials(count: int) -> str:
+    return "1 trial" if count == 1 else f"{count} trials"
 
 
 def _classes_in_order(
@@ -66,7 +70,7 @@ def run_warnings(run: Run, design: Design) -> list[str]:
     counts = design.trials[ROLE].value_counts()
     for role, cause in _LOST.items():
         if role in counts:
-            found.append(f"{counts[role]} trials {cause} and give no sample.")
+            found.append(f"{_trials(counts[role])} {cause} and gave no sample.")
     if design.ignored:
         found.append(
             "there are too few volumes to model the left-out events by "
@@ -101,7 +105,7 @@ def describe_trials(runs: Sequence[Run], all_roles: pd.Series, model: Model) -> 
     notes = [f"{counts.get(roles.USED, 0)} trials were modeled{manner}."]
     for role, cause in _LEFT_OUT.items():
         if role in counts:
-            notes.append(f"{counts[role]} trials {cause} and were modeled as a nuisance.")
+            notes.append(f"{_trials(counts[role])} {cause} and went into a nuisance regressor.")
     if not model.correct_only:
         return notes
     names = np.unique([correctness_column(run.events, model) for run in runs])

@@ -191,6 +191,7 @@ class Model:
         """The columns whose combinations are counted as classes."""
         if self.target_kind != "class":
             return []
+        # Run-wise patterns need every cue of a class in each run. Exemplars may come and go.
         return self.conditions[len(self.levels) :] if self.samples == "run-wise" else [self.target]
 
     @property
@@ -198,6 +199,7 @@ class Model:
         """Every column that the model names, with the parts of combined ones."""
         names = [*self.conditions, *self.keep, *self.modulators]
         names += [self.fold_column] if self.fold_column else []
+        # As in "rule+stimulus", "choice=category" and "split(response_time)".
         parts = [part for name in names for part in re.split(r"^split\(|\)$|[+=]", name) if part]
         return list(dict.fromkeys([*names, *parts]))
 

@@ -163,6 +163,8 @@ def _check_labels(runs: Sequence[Run], model: Model) -> None:
         for name, patterns in model.keep.items():
             values = gather(name)
             if values.empty:
+                # No run has the column. This raises the usual error, which lists those that there
+                # are.
                 column(runs[0].events, name)
             labels.require_matches(values, name, patterns)
         if len(gather(model.target)):
@@ -225,6 +227,7 @@ def _labeled(run: Run, model: Model) -> pd.DataFrame:
 def _require_trials(designs: Sequence[Design], runs: Sequence[Run], model: Model) -> None:
     all_roles = [set(design.trials[ROLE]) for design in designs]
     for roles, run in zip(all_roles, runs, strict=True):
+        # Most often the onsets count from the start of the session.
         if OUTSIDE in roles and USED not in roles and run.stretch == WHOLE_RUN:
             raise InputError(
                 f"{run.source}: every trial lies outside the run, which ends at "

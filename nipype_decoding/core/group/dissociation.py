@@ -78,7 +78,10 @@ def dissociation(
     if len(complete) < 2:
         raise InputError(f"Fewer than two participants have both levels of '{by}'.")
     cohort = cohort._replace(values=cohort.values[complete])
+
+    # For maps: p-values that allow for the choice of the peaks.
     known = None
+    # Put in the order of the levels, as the information is.
     means = [activations[i].average([by]) for i in complete.tolist()] if activations else []
     means = [
         Patterns.stack([activation.select(**{by: level}) for level in levels])
@@ -138,6 +141,7 @@ def _select(
     Leaving one out makes each value unbiased, but not independent of the others. So every sign
     flip chooses the voxels anew.
     """
+    # A peak is sought only where everyone has a value.
     shared = np.flatnonzero(np.isfinite(cohort.values).all(axis=(0, 1)))
     contrasts = (cohort.values[:, 0] - cohort.values[:, 1])[:, shared]
     lanes = in_lanes(contrasts, np.nan)
@@ -145,6 +149,7 @@ def _select(
 
     def choose(signs: np.ndarray) -> np.ndarray:
         heights, groups = peaks_of_others(lanes, signs)
+        # The kernel finds a peak in each lane, of which the highest counts.
         best = heights.argmax(axis=1)
         return (groups[np.arange(2 * n), best].astype(int) * WIDTH + best).reshape(2, n)
 
@@ -158,6 +163,8 @@ def _select(
             for side_values in (first, -second, first - second)
         ]
     )
+
+    # The first draw is the true data. Ties count against it.
     one_sided = (t >= t[:, :1] - 1e-9).mean(axis=1)
 
     # The simple effects count both sides. The interaction's direction was set by the choice.
@@ -176,6 +183,7 @@ def _tests(
 
     def family(values: np.ndarray) -> pd.DataFrame:
         usable = np.isfinite(values).sum(axis=0) >= max(2, len(values) / 2)
+        # Rounded, so that differences of equal accuracies are exactly zero.
         contrast = linear.one_sample(values[:, usable].round(9), n_permutations, seed)
         found = {
             "difference": np.nanmean(values[:, usable], axis=0),
@@ -194,6 +202,8 @@ def _tests(
         within["p"] = known[:2]
         interactions["p"] = known[2]
     rows = []
+
+    # The correction covers all pairs, though only the strongest are listed.
     for i in sorted(interactions["t"].abs().nlargest(_MAX_PAIRS).index):
         a, b = pairs[i]
         # A crossover: the regions favor opposite levels, both significantly, and each is above

@@ -109,6 +109,7 @@ def read_design(people: pd.DataFrame, names: Sequence[str], formula: Formula) ->
     for name in names:
         cells = column(people, name)
         cells = cells.mask(cells.astype(str).str.strip().str.lower().isin(["", "n/a", "nan"]))
+        # A column is a covariate if most of its cells read as numbers, decimal commas included.
         looks_numeric = cells.dropna().astype(str).str.fullmatch(r"\s*[-+]?[\d.,]+(e[-+]?\d+)?\s*")
         is_labeled = name in formula.categorical or isinstance(cells.dtype, pd.CategoricalDtype)
         if is_labeled or looks_numeric.mean() <= 0.5:
@@ -185,6 +186,7 @@ def _regions_as_maps(cohort: Cohort) -> Cohort:
         raise InputError(f"The formula names '{REGION}', but these results are maps.")
     names = cohort.space.names
     maps = cohort.maps.merge(pd.DataFrame({REGION: pd.Categorical(names, names)}), how="cross")
+    # Each region becomes a map of one location, and so a level like any other.
     values = cohort.values.reshape(len(cohort.values), -1, 1)
     return Cohort(values, maps, Features(("all regions",)))
 
@@ -229,6 +231,7 @@ def _variable(cells: pd.Series) -> _Variable:
     if len(levels) == 2:
         # Levels one unit apart make the coefficient their difference.
         return _Variable(codes[:, None] - 0.5, list(levels), codes)
+    # Helmert contrasts are orthogonal and sum to zero.
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return _Variable(helmert(len(levels)).T[codes], list(levels), codes)
     return _Variable((cells - cells.mean()).to_numpy()[:, None], [], np.zeros_like(codes))
@@ -246,6 +249,7 @@ def _products(variables: list[_Variable], n_rows: int) -> np.ndarray:
 def _regressors(
     formula: Formula, tested: Term, variables: dict[str, _Variable], n_participants: int
 ) -> Regressors:
+    # Terms with a factor within participants have gone into the scores already.
     terms = [term for term in formula.terms if set(term) <= set(variables)]
     widths = [np.prod([variables[name].columns.shape[1] for name in term]) for term in terms]
     if sum(widths) >= n_participants:
@@ -281,6 +285,7 @@ def _spread_groups(variables: dict[str, _Variable], tested: Term, count: int) ->
     """The cells of the tested factors, split by each other factor that leaves enough in them."""
     groups = np.zeros(count, int)
     for name in [*tested, *variables]:
+        # Each combination of a present group and a level gets a number.
         finer = np.unique(groups * count + variables[name].codes, return_inverse=True)[1]
         if np.bincount(finer).min() >= (2 if name in tested else _FEWEST_FOR_A_SPREAD):
             groups = finer

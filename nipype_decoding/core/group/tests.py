@@ -187,6 +187,8 @@ def smallest_p(
     orders = 2**n_participants
     mirrored = two_sided
     if model is not None and not model.is_mean:
+        # Participants with equal regressors can be swapped without any change, which leaves fewer
+        # orders.
         kinds = model.kinds()
         if count_orders(kinds) < orders:
             orders = count_orders(kinds)
@@ -245,6 +247,7 @@ def _difference(results: list[Patterns], versus: list[Patterns], paired: bool) -
             f"There are {len(results)} results against {len(versus)}. Each side needs two or more, "
             "and a paired test as many on both."
         )
+    # Chance cancels in a difference.
     both = line_up([*results, *versus], 0.0)
     if not paired:
         return Question.of(both, Regressors.of_two_groups(len(results), len(versus)))
@@ -260,6 +263,7 @@ def _answer(
 ) -> Patterns:
     cohort = question.cohort
     model = question.model
+    # A term with several columns, such as a factor of three levels, has an F and no t.
     is_f = len(question.scores) * model.tested.shape[1] > 1
     is_one_sample = model.is_mean and not model.nuisance.size and not is_f
     if procedure.method == "signed-rank" and not is_one_sample:
@@ -274,6 +278,7 @@ def _answer(
     if is_f:
         procedure = replace(procedure, alternative="greater")  # F is large in any direction.
 
+    # A model needs every participant at a location. A plain mean can do with those who are there.
     tested = cohort.coverage(min_coverage if is_one_sample else 1.0)
     statistics, n_draws = _test(question.scores[:, :, tested], model, cohort, tested, procedure)
     if by_stimulus is not None:
@@ -302,6 +307,8 @@ def _test(
         return {"t": t, "p": p, "pUncorrected": uncorrected}, 1
     two_sided = procedure.two_sided
     num_threads = procedure.num_threads
+
+    # With the sign applied, large values speak for the effect on whichever side it is expected.
     contrasts = rearrange(
         procedure.sign * scores,
         model,
@@ -346,6 +353,7 @@ def _uncorrected(
         tails = [signed_rank(side * scores) for side in sides]
     else:
         tails = [stdtr(effect.degrees, -side * effect.t) for side in sides]
+    # A two-sided p is twice the smaller tail.
     return effect.t, np.minimum(1, len(tails) * np.min(tails, axis=0))
 
 
@@ -363,6 +371,7 @@ def _adjust_sets(uncorrected: np.ndarray, cohort: Cohort, tested: np.ndarray) ->
 def _effect_sizes(question: Question, tested: np.ndarray, procedure: _Procedure) -> Statistics:
     effect = estimate(question.scores[0][:, tested], question.model, procedure.equal_spread)
     chance = question.cohort.maps["chance"].to_numpy()[np.nonzero(tested)[0]]
+    # Maps get the mean alone, since each further statistic would be another image.
     if not isinstance(question.cohort.space, Features):
         return {"mean": chance + effect.value}
     low, high = effect.interval()

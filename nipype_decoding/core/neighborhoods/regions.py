@@ -127,6 +127,7 @@ class Regions(Neighborhoods):
         names = [name for name, _ in regions]
         kept = set() if self.only else set(names)
         for pattern in self.only:
+            # Compared as it is too, since a name may hold brackets.
             found = {name for name in names if name == pattern or fnmatchcase(name, pattern)}
             if not found:
                 raise InputError(
@@ -154,6 +155,7 @@ class Regions(Neighborhoods):
     def _parcels(self, atlas: Map, names: Any = None) -> Iterator[Region]:
         levels = atlas.levels()
         present = sorted(set(np.rint(levels).astype(int).tolist()) - {0})
+        # Numbers that were stored as scaled integers come back slightly off.
         if not present or np.abs(levels - np.rint(levels)).max() > 0.01:
             raise InputError(
                 f"{atlas.source} must hold a whole number for each region and 0 elsewhere. Give "
@@ -169,6 +171,7 @@ class Regions(Neighborhoods):
             yield name, found[number][0] if number in found else np.empty(0, int)
 
     def _names(self, names: Any, present: list[int], atlas: str) -> dict[int, str]:
+        # One person's atlas may lack some of the regions that the table names.
         is_personal = any(PARTICIPANT in path for path in paths_in(self.atlas))
         return name_numbers(
             self._filled(names) if is_path(names) else names, present, atlas, is_personal
@@ -281,6 +284,7 @@ class WholeBrain(Neighborhoods):
 
 
 def _layout(regions: list[Region], space: Space, usable: np.ndarray, allowed: np.ndarray) -> Layout:
+    # The engine holds the usable features alone, so they are numbered among themselves.
     position_among_usable = np.cumsum(usable) - 1
     members = [position_among_usable[features[allowed[features]]] for _, features in regions]
     # Empty regions keep their place in the results, but get no list.

@@ -44,6 +44,7 @@ class Surface(Grid):
         """Every column of a file. `mesh` is as in `Mesh.load`; by default the one in the file."""
         axis = describe_surface(source)[1]
         cifti = open_cifti(source)
+        # The package's own files carry their mesh, so that later stages need not be given it.
         kept = (cifti.image.header.matrix.metadata or {}).get(_MESH_KEY) if cifti else None
         if mesh:
             mesh = Mesh.load(mesh)
@@ -57,8 +58,8 @@ class Surface(Grid):
             if counts != sizes:
                 raise InputError(
                     f"The hemispheres of {name_of(source)} have {counts[0]:,} and {counts[1]:,} "
-                    "vertices, "
-                    f"and the mesh has {sizes[0]:,} and {sizes[1]:,}. Give the mesh of that space."
+                    f"vertices, and the mesh has {sizes[0]:,} and {sizes[1]:,}. Give the mesh of "
+                    "that space."
                 )
         return cls(np.ones(len(axis), bool), axis, mesh)
 
@@ -84,15 +85,16 @@ class Surface(Grid):
         """The mesh, or how to give one."""
         if self.mesh is None:
             raise InputError(
-                "Searchlights, smoothing and clusters on a surface need its mesh. Give the "
-                "left and "
-                "the right midthickness .surf.gii file with --mesh (mesh=), or use an --atlas."
+                "Searchlights, smoothing and clusters on a surface need its mesh. Give the left "
+                "and the right midthickness .surf.gii file with --mesh (mesh=), or use an "
+                "--atlas."
             )
         return self.mesh
 
     @property
     def coordinates_mm(self) -> np.ndarray:
         points = self.require_mesh().coordinates_mm[self.vertices].astype(float)
+        # Subcortical voxels take their place from the affine, not from the mesh.
         below = self.vertices < 0
         if below.any():
             points[below] = nib.affines.apply_affine(
@@ -143,6 +145,8 @@ class Surface(Grid):
         areas = self.require_mesh().areas_mm2
         cortical = np.flatnonzero(self.vertices >= 0)
         variance = (fwhm_mm * SIGMA_PER_FWHM) ** 2
+
+        # Several narrow passes add up to one wide one, and each needs far fewer neighbors.
         n_passes = max(1, int(variance / (2 * areas.mean())))
 
         # Beyond 3.5 SD a Gaussian has next to no weight.
@@ -201,6 +205,7 @@ class Surface(Grid):
     def to_gifti(self, values: np.ndarray) -> list[Image]:
         """A GIFTI image of maps x features for the left hemisphere, and one for the right."""
         sizes = [self.axis.nvertices.get(name, 0) for name in CORTICES]
+        # The spare column takes the voxels, whose vertex is -1, and is left behind.
         data = np.full((len(values), sum(sizes) + 1), np.nan, np.float32)
         data[:, self.vertices] = values
         return [

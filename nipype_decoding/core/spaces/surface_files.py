@@ -111,6 +111,7 @@ def read_surface(source: SurfaceLike) -> np.ndarray:
     for path, side in zip(source, ("Left", "Right"), strict=True):
         with reading(path):
             image = nib.load(path)
+        # Programs name the hemisphere in the file's metadata, or in that of its first array.
         meta = {**image.darrays[0].meta, **image.meta}
         other_side = "CortexRight" if side == "Left" else "CortexLeft"
         if meta.get("AnatomicalStructurePrimary") == other_side:
@@ -135,6 +136,7 @@ def read_parcels(source: SurfaceLike) -> tuple[np.ndarray, dict[int, str]]:
         names = {key: name for key, (name, _) in getattr(axis, "label", [{}])[0].items()}
         return labels[0], {key: name for key, name in names.items() if key and key in labels}
     (left, left_names), (right, right_names) = map(read_annotation, source)
+    # The right hemisphere's numbers follow on from the left one's.
     shift = int(left.max())
     # Names get their side only where both hemispheres use the same ones.
     shared = {*left_names.values()} & {*right_names.values()}

@@ -62,6 +62,7 @@ class Volume(Grid):
 
     @cached_property
     def _file_order(self) -> np.ndarray:
+        # Each feature's position within a volume on disk, where the first axis changes fastest.
         return np.ravel_multi_index(tuple(self.voxels.T), self.mask.shape, order="F")
 
     @property
@@ -121,6 +122,7 @@ class Volume(Grid):
         """Volumes x features. A file is streamed, so that only the masked voxels are ever held."""
         self.check_grid(source)
         image = load_image(source)
+        # Single precision halves the memory, and is kept unless the file has more.
         dtype = np.float64 if image.get_data_dtype() == np.float64 else np.float32
         values = np.empty((count_volumes(image), len(self)), dtype)
         first = 0

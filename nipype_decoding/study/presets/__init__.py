@@ -73,11 +73,13 @@ def _names_analyses(options: Any) -> bool:
 
 def group_level(options: PipelineOptions) -> GroupLevel:
     """What the options ask of the group level."""
+    # Options that are not set stay None, and so leave each step's own value alone.
     procedure = {field.name: getattr(options, field.name, None) for field in fields(Step)}
     procedure["method"] = options.group_method
     steps: list[Step] = []
     if options.group_model:
         steps += [Test(options.group_model, term=term) for term in options.group_term]
+        # Without a named term, the model must have only one.
         steps = steps or [Test(options.group_model)]
     if options.compare_groups:
         steps.append(TwoGroups(options.compare_groups))

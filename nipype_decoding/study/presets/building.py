@@ -21,6 +21,7 @@ from nipype_decoding.study.presets.places import confinement
 
 def named_targets(options: Trials) -> dict[str, str]:
     """Each target, under its label for file names."""
+    # Existing betas name their conditions in a column of that name.
     targets = options.targets or (("condition",) if getattr(options, "betas", None) else ())
     if not targets:
         raise InputError("Name the events columns to analyze with --target.")
@@ -31,6 +32,7 @@ def fields_from(options: Any, part: type) -> dict[str, Any]:
     """The options that are set, and have the name of one of the part's fields."""
     values = {field.name: getattr(options, field.name, None) for field in fields(part)}
     if "task" in values:
+        # One task is recorded as text, the way that a study file gives it.
         values["task"] = options.task[0] if len(options.task) == 1 else options.task
     return {name: value for name, value in values.items() if value not in (None, ())}
 
@@ -148,11 +150,13 @@ def across_bins(analysis: Analysis) -> Analysis:
 
 def variants(options: Any, analyses: Sequence[Analysis]) -> list[Analysis]:
     """What the `Variants` options ask of every target, or of the first."""
+    # The first target may have two analyses: a searchlight, and regions.
     first = [analysis for analysis in analyses if analysis.name == analyses[0].name]
     more = list(map(in_pairs, analyses)) if options.pairwise else []
     if (options.cue or options.cross) and options.train:
         raise InputError("--cue and --cross choose what trains and tests. Leave --train out.")
     for analysis in first if options.cue else ():
+        # Each cue needs patterns of its own, to be held out.
         cues = {"within": options.cue}
         more.append(
             variant(
@@ -186,6 +190,7 @@ def _crossed(analysis: Analysis, column: str, by: Sequence[str]) -> Analysis:
         else {},
         splits={"by": others, "cross": column},
     )
+    # A shared code should decode in both directions.
     both = Conjunction(column, **crossed.group[0].procedure())
     return replace(crossed, group=(*crossed.group, both))
 
@@ -209,6 +214,7 @@ def with_rt_models(options: FittingOptions, analyses: list[Analysis]) -> list[An
     for analysis in analyses:
         procedure = analysis.group[0].procedure()
         steps = list(analysis.group)
+        # The first of these is no RT model, which the analysis itself has.
         for model in RT_MODELS[1:]:
             tag = model.title()
             modeled.append(
@@ -225,6 +231,7 @@ def with_rt_models(options: FittingOptions, analyses: list[Analysis]) -> list[An
 
 def _speed(options: FittingOptions, analysis: Analysis) -> Analysis:
     target = f"split({options.rt_column})"
+    # Speed takes the place of the target, so whatever shaped the target's classes is undone.
     model: dict[str, Any] = {
         "target": target,
         "within": None,

@@ -32,6 +32,7 @@ def find_columns(options: VisibilityOptions, bids_dir: Path, is_quiet: bool) -> 
                 name,
                 name,
             )
+    # With more than two choices, the pipeline also decodes each pair.
     n_choices = column(events, targets[0]).nunique() if has_column(events, targets[0]) else 0
     return replace(
         options, category=found["category"], button=found["button"], has_many_classes=n_choices > 2
@@ -43,6 +44,7 @@ def _first_events(root: Path, tasks: Sequence[str]) -> pd.DataFrame:
     name = f"*task-{tasks[0]}_*events.tsv" if tasks else "*_events.tsv"
     tables = []
     for folder in [*sorted(root.glob("sub-*/"))[:_FILES_TO_READ], root]:
+        # BIDS lets one events file at the top of a dataset serve everyone.
         paths = sorted(folder.glob(name if folder == root else f"**/{name}"))
         for path in paths[:_FILES_TO_READ]:
             try:

@@ -44,6 +44,7 @@ def time_resolved(options: TimeResolvedOptions) -> list[Analysis]:
             **permutation_fields(options),
         )
         analysis = Analysis(name=name, title=target, source=source, method=method, group=steps)
+        # With model RDMs, their fit takes the place of decoding.
         if options.model_rdms:
             models = model_fields(options)
             similarity = Similarity(target, by=options.by, metric=options.metric, **models)
@@ -56,6 +57,7 @@ def time_resolved(options: TimeResolvedOptions) -> list[Analysis]:
             # Permuting every pair of times would take as many times longer as there are times.
             more.append(across_bins(replace(analysis, method=replace(method, n_permutations=0))))
         estimator = resolve(method.estimator)
+        # Only a linear estimator has weights to turn into activation patterns.
         if isinstance(estimator, Estimator) and estimator.name in _LINEAR:
             weights = Weights(target, **fitting)
             more.append(

@@ -32,6 +32,7 @@ def searchlight(options: FmriOptions) -> Neighborhoods:
 
 def regions(options: FmriOptions) -> Neighborhoods:
     """The regions or the localizer; where there is neither, the whole brain."""
+    # Neighborhoods that were given as objects win over all other options.
     if options.over is not None:
         return next((place for place in _given(options) if not place.gives_maps), WholeBrain())
     if options.localizer_task:

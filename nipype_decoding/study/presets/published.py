@@ -43,11 +43,13 @@ def task_set(options: TaskSetOptions) -> list[Analysis]:
     analyses = []
     for analysis in with_controls(options, main):
         splits = getattr(analysis.method, "splits", None)
+        # Latencies need one time course per region, not one per pair or direction.
         if splits and not (splits.cross or splits.pairwise):
             analysis = replace(analysis, group=(*analysis.group, TimeCourses()))
         analyses.append(analysis)
     if options.train:
         return analyses
+    # Training at every time and testing at every other is done in regions alone.
     return analyses + [across_bins(analysis) for analysis in main if analysis.part == "regions"]
 
 
@@ -78,6 +80,7 @@ def visibility(options: VisibilityOptions) -> list[Analysis]:
         if target in (choice, category):
             measures += ["auc", "confusion"] if in_regions else []
             steps.append(Differences(by[0]))
+        # A map of where the levels' significant voxels overlap.
         if target == choice and not (in_regions or options.rt_check):
             steps.append(SideBySide())
         # The dissociation is tested once: between the user's regions, or else between peaks.
@@ -89,6 +92,7 @@ def visibility(options: VisibilityOptions) -> list[Analysis]:
             source = changed(source, {"choice": choice})
             measures.append("similarity")
         method = changed(analysis.method, {"measures": measures})
+        # Optional, since someone who hardly ever guesses one way leaves no class to decode.
         analysis = replace(analysis, source=source, method=method, group=steps, optional=True)
         if target == correctness:
             analysis = replace(analysis, name="correctness", title="correct against error")
@@ -106,6 +110,7 @@ def distance_to_bound(options: DistanceOptions) -> list[Analysis]:
     is_shared = isinstance(atlas, Regions) and PARTICIPANT not in repr(atlas)
     analyses = []
     for name, target in named_targets(options).items():
+        # Errors have reaction times of another kind, unless the times are other people's.
         source = fitted_source(
             options, target, samples="lss", correct_only=not options.behavior_file
         )

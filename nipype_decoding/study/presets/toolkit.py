@@ -44,6 +44,7 @@ _INVERSION_TITLES = {
 def decoding(options: DecodingOptions) -> list[Analysis]:
     """Where is there information about a variable?"""
     if options.apply:
+        # As stimuli, the labels need not all occur in every run, as classes must.
         trials = decode_targets(options, [regions(options)], samples="lss", target_kind="stimulus")
         return [_with_method(analysis, Applied, options) for analysis in trials]
     main = decode_targets(options, chosen_places(options))
@@ -69,6 +70,7 @@ def decoding(options: DecodingOptions) -> list[Analysis]:
 
 
 def _with_predictions(analysis: Analysis) -> Analysis:
+    # A prediction per trial and voxel would be too large to keep for a searchlight.
     measures = ["prediction"] if analysis.part == "regions" else []
     return replace(analysis, method=changed(analysis.method, {"measures": measures}))
 
@@ -82,6 +84,7 @@ def _connected(analysis: Analysis, options: DecodingOptions) -> Analysis:
     seeds = regions(options)
     if not isinstance(seeds, Regions):
         raise InputError("--connectivity needs an atlas, masks or coordinates.")
+    # Connectivity is a correlation over trials, so each needs its own pattern.
     trials = variant(analysis, "Connectivity", "connectivity", source=single_trials(analysis))
     return _with_method(
         trials, Connectivity, options, seeds=seeds if analysis.over.gives_maps else None
@@ -124,6 +127,7 @@ def encoding(options: EncodingOptions) -> list[Analysis]:
     """Which voxels follow which features of a stimulus, and what was shown?"""
     if bool(options.features) == bool(options.period):
         raise InputError("Give the stimuli's --features, or the --period of an angle such as 180.")
+    # An angle belongs to a single trial. Features belong to a stimulus, which may recur.
     model = {"target_kind": "number", "samples": "lss"}
     inversions = options.reconstruct or ["ml"]
     if options.features:

@@ -25,6 +25,7 @@ def amplitudes_of(trials: pd.DataFrame, target: str, evidence: bool) -> pd.DataF
     table = pd.DataFrame({name.removeprefix(AMPLITUDE): numbers(trials, name) for name in names})
     if not evidence:
         return table
+    # Times 1 for the positive class, and -1 for the other.
     return table.mul(2 * _is_positive(trials, target) - 1, axis="index")
 
 
@@ -88,6 +89,7 @@ def _fit_weibull(points: pd.DataFrame) -> dict[str, float]:
     if np.count_nonzero(x) < 2:
         return {"threshold": np.nan, "slope": np.nan}
 
+    # The binomial likelihood. Fitting logarithms keeps both parameters positive.
     def loss(logs: np.ndarray) -> float:
         fitted = weibull(x, *np.exp(logs)).clip(max=1 - 1e-9)
         return -(n * (y * np.log(fitted) + (1 - y) * np.log(1 - fitted))).sum()
@@ -138,6 +140,7 @@ def psychometrics(
         # Amplitudes are log odds, so their sum weighs each component by its evidence.
         amplitudes["+".join(amplitudes)] = amplitudes.sum(axis=1, skipna=False)
     for name, values in amplitudes.items():
+        # Trials are compared within their fold, since each fold's amplitudes come from another fit.
         rows = [
             (
                 level,
@@ -209,6 +212,7 @@ def drift_rates(
     )
     rows = []
     for name, values in amplitudes_of(trials, target, True).loc[table.index].items():
+        # Split within class and strength, so that the halves saw the same stimuli.
         high = values > values.groupby([table["class"], table["strength"]]).transform("median")
         halves = high.map({False: "low", True: "high"})
         for (level, half), cell in table.groupby(["strength", halves]):
@@ -228,6 +232,7 @@ def ez_diffusion(correct: np.ndarray, times: np.ndarray) -> dict[str, float]:
     times = times[correct == 1]
     if n < _FEWEST_TRIALS or len(times) < 2 or not np.ptp(times):
         return dict.fromkeys(["drift", "boundary", "nondecision_s"], np.nan)
+    # The equations fail at a share of 0, one half or 1, so those move by half a trial.
     share = np.clip(correct.sum() + 0.5 * (correct.sum() == n / 2), 0.5, n - 0.5) / n
     odds = logit(share)
     # The paper's equations, solved for the drift, and then for the mean time spent deciding.

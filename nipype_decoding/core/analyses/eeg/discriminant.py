@@ -66,6 +66,7 @@ class Discriminant:
             areas = scores["auc"][scores["time"].between(*limits)]
             chosen[name] = _middle(areas, areas.idxmax())
         if not ranges:
+            # Each significant peak is a component. Without any, the highest window is the only one.
             floor = scores["threshold"][0] + 1e-6 if "threshold" in scores else np.inf
             # The zeros at both ends let a peak lie at the edge.
             peaks = (
@@ -110,6 +111,7 @@ def _middle(areas: pd.Series, peak: int) -> int:
     # The count rises at every window below the level, so it numbers the stretches above it.
     stretches = (areas < level).cumsum()
     around = areas[(stretches == stretches[peak]) & (areas >= level)]
+    # The center of mass of what lies above the level, which is steadier than the peak itself.
     excess = around.clip(upper=areas[peak]) - level
     return round(np.average(excess.index, weights=excess))
 
@@ -217,6 +219,7 @@ def _significance(patterns: Patterns, count: int, **options: Any) -> dict[str, A
         n_null_maps=count,
         **options,
     )
+    # The threshold is the AUC that only 5% of the permutations exceed in any window.
     maxima = np.sort(np.nanmax(test.values[1:], axis=1))[::-1]
     return {
         "p": test.values[0].astype(float).round(6),

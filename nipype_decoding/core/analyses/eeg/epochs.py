@@ -26,6 +26,7 @@ def epochs_as_patterns(
         times, windows = recording.windows(window_s, step_s or window_s)
         data = windows.mean(axis=3)
     else:
+        # Adding zero turns -0.0 into 0.0, which would otherwise show in the tables.
         times = recording.times.round(6) + 0.0
         data = recording.data.swapaxes(1, 2)
     samples, roles = describe_times(recording.trials, times)
@@ -40,6 +41,7 @@ def sensor_space(channels: pd.DataFrame) -> Features:
 
 def describe_times(trials: pd.DataFrame, times: np.ndarray) -> tuple[pd.DataFrame, Roles]:
     """Each trial's row once per time. Without several runs, stretches of trials are held out."""
+    # The user's metadata may have columns of these names already.
     roles: dict[str, Any] = {name: free_name(name, trials) for name in ("bin", "time")}
     roles["trial"] = free_name("epoch", trials)
     trials = trials.assign(**{roles["trial"]: np.arange(len(trials))})
@@ -86,6 +88,7 @@ def average_trials(patterns: Patterns, by: str | Sequence[str], size: int) -> Pa
     ]
     if size < 1 or not groups:
         raise InputError(f"No fold has {size} trials of one class to average.")
+    # Averages keep the order of their first trials.
     members = np.array(sorted(groups, key=min))
     samples = shared_labels(patterns.samples, list(members))
     if roles.trial:

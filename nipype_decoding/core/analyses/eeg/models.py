@@ -47,6 +47,7 @@ class Bilinear(ClassifierMixin, BaseEstimator):
         difference /= data.std(axis=(0, 2))[:, None]
         # Start from the time course that dominates the difference between the classes.
         self.temporal_ = np.linalg.svd(difference, full_matrices=False)[2][0]
+        # With one set of weights held fixed, the other is a plain logistic regression.
         for _ in range(_ROUNDS):
             self.spatial_, _ = self._weights(data @ self.temporal_, codes)
             self.temporal_, self.intercept_ = self._weights(self.spatial_ @ data, codes)

@@ -51,11 +51,15 @@ class Recording:
             labeled = column(trials, target).notna().to_numpy()
             data = data[labeled]
             trials = trials[labeled].reset_index(drop=True)
+
+        # Over trials, so that the evoked response, which all trials share, does not count.
         variances = np.array([data[:, i].var(axis=0).mean() for i in range(len(names))])
         if not np.isfinite(variances).all() or not variances.any():
             raise InputError(
                 "The epochs are flat or have missing values. Drop or interpolate those."
             )
+
+        # A flat channel, such as the reference, holds nothing.
         if not variances.all():
             data = data[:, variances > 0]
             names = list(np.array(names)[variances > 0])
@@ -84,6 +88,7 @@ class Recording:
                 f"band_hz takes a low and a high frequency below {0.5 / self.period_s:g} Hz."
             )
         bank = signal.butter(3, band_hz, "bandpass", fs=1 / self.period_s, output="sos")
+        # Filtered forward and backward, so that the envelope is not delayed.
         data = [
             np.abs(signal.hilbert(signal.sosfiltfilt(bank, trial, padlen=len(self.times) - 1))) ** 2
             for trial in self.data
@@ -172,6 +177,7 @@ def locate_channels(epochs: Any, names: Sequence[str]) -> pd.DataFrame:
 
 def _flatten(places: np.ndarray) -> dict[str, np.ndarray]:
     """Angles from the top of the sphere that fits the sensors best; NaN without positions."""
+    # MNE marks an unknown position by NaN, or by zeros.
     known = np.isfinite(places).all(axis=1) & places.any(axis=1)
     if known.sum() < 4:
         return dict.fromkeys("xy", np.full(len(places), np.nan))

@@ -45,6 +45,8 @@ def match_trials(
             keys[0]["run"], keys[1]["run"] = same_labels(column(trials, "run"), events["(run)"])
             if not keys[0]["run"].isin(keys[1]["run"]).all():
                 keys[0]["run"], keys[1]["run"] = _by_entities(trials, runs, events)
+
+    # One text per trial, as in "12 of run 3", serves for matching and for messages.
     names = [table.fillna("n/a").astype(str).agg(" of run ".join, axis="columns") for table in keys]
     for key_table, named, source in zip(keys, names, ("EEG trials", "events"), strict=True):
         bad = key_table.duplicated() | key_table.isna().any(axis="columns")
@@ -60,6 +62,8 @@ def match_trials(
             f"the EEG trials with '{identifier}' {listing(names[0][positions < 0], 5)} have "
             "no fMRI event. Check the identifiers, or drop those epochs."
         )
+
+    # Identifiers that are shifted by one still match. The classes then give them away.
     unlike = np.not_equal(*same_labels(column(trials, target), events[target].iloc[positions]))
     if unlike.any():
         raise InputError(
@@ -182,6 +186,7 @@ def component_designs(
     warnings = []
     rt_spread = pd.concat([run.response_times for run in runs]).std() if timed else 1.0
     for i, (run, of_run) in enumerate(zip(runs, heights, strict=True)):
+        # After centering, such a run has fewer values than it has regressors.
         if len(of_run) <= amplitudes.shape[1]:
             warnings.append(
                 f"{Path(run.source).name} has {len(of_run)} EEG trials, and is left out."
@@ -218,6 +223,7 @@ def _design(
     high_pass_s: float,
 ) -> Design:
     base = make_design(run, model, high_pass_s)
+    # Per standard deviation, as the components are, so that their maps can be compared.
     base.matrix.loc[:, base.matrix.columns == RT_REGRESSOR] /= rt_spread
     heights = heights.reindex(run.events.index).where(base.trials[ROLE] == USED)
 
@@ -229,6 +235,8 @@ def _design(
     )
     matrix = pd.concat([modulated, base.matrix], axis="columns")
     timed = base.matrix.columns == RT_REGRESSOR
+
+    # The components and the reaction time get maps. The events themselves do not.
     wanted = np.r_[np.ones(modulated.shape[1], bool), timed]
     samples = pd.DataFrame({"regressor": [*modulated, *["response time"] * timed.any().item()]})
     design = Design(matrix, samples, base.trials, np.eye(len(wanted))[wanted])
@@ -254,6 +262,8 @@ def _collinearity(design: Design) -> pd.DataFrame:
     basis = decompose(matrix[:, ~wanted])[0]
     of_interest = matrix[:, wanted]
     left = of_interest - basis @ (basis.T @ of_interest)
+
+    # A regressor's variance, over what is left of it once all others are regressed out.
     inflation = np.diag(np.linalg.inv(left.T @ left)) * of_interest.var(axis=0) * len(of_interest)
     names = design.samples["regressor"].to_numpy()
     table = pd.MultiIndex.from_product([names, names], names=["regressor", "other"]).to_frame(

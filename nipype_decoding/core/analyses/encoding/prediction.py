@@ -54,6 +54,7 @@ def encode(
     def correlate(model: VoxelModels, block: Block) -> np.ndarray:
         train, test = stimuli.sides(values[:, block.features], model.fold)
         predicted = model.tested @ model.ridge.fit(train)[0]
+        # Both sides are centered, so the product of their unit vectors is their correlation.
         return (unit_length(predicted, 0) * unit_length(test, 0)).sum(axis=0)[None]
 
     totals = np.zeros((len(stimuli.maps), len(layout.space)))
@@ -115,6 +116,7 @@ def identify(
 def _identified(grams: Grams, stimulus_of_test: np.ndarray, block: Block) -> np.ndarray:
     n = stimulus_of_test.max() + 1
     scores = []
+    # Each stimulus counts once, however often it was tested.
     weights = 1 / np.bincount(stimulus_of_test)[stimulus_of_test]
     for products in grams.batches(block):
         lengths = np.sqrt(np.einsum("bii->bi", products[:, :n, :n]).clip(1e-300))
@@ -123,6 +125,7 @@ def _identified(grams: Grams, stimulus_of_test: np.ndarray, block: Block) -> np.
         wins = np.sign(
             likeness[:, np.arange(len(stimulus_of_test)), stimulus_of_test, None] - likeness
         ).sum(axis=2)
+        # From the balance of wins and losses to the share of wins.
         scores.append(0.5 + wins @ weights / (2 * n * (n - 1)))
     return np.concatenate(scores)[None]
 

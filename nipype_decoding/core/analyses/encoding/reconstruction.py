@@ -133,6 +133,7 @@ def _inverse(
     models = VoxelModels(stimuli, fold)
     fitted = models.fit(values, layout, num_threads)
     test = stimuli.sides(values, fold)[1]
+    # Without a prior of its own, the training stimuli show what stimuli are like.
     examples = stimuli.sides(stimuli.values, fold)[0] if examples is None else examples
     projected = models.ridge.project(examples)
     covariance, to_features = (
@@ -150,6 +151,7 @@ def _inverse(
             # The posterior mean, in a form that never inverts the prior's covariance.
             system = np.eye(len(precision)) + precision @ covariance
             return np.linalg.solve(system, evidence).T @ to_features
+        # Weighted least squares. With fewer voxels than components, the shortest solution is taken.
         estimates = np.linalg.pinv(precision, 1e-10, hermitian=True) @ evidence
         return estimates.T @ models.ridge.axes.T * models.ridge.scales
 
@@ -173,6 +175,7 @@ def _score(
     block: Block,
 ) -> np.ndarray:
     """Per neighborhood the fidelity, and then the estimates."""
+    # The inverse gives deviations from the training stimuli's mean, which is added back.
     columns = []
     mean = stimuli.values[fold.train].mean(axis=0)
     for features in block.lists():
@@ -202,6 +205,7 @@ def _samples(
     parts = [Patterns(estimates, rows, layout.space)]
     if channels and angles is not None:
         responses = estimates.reshape(len(shown), channels.n_channels, -1).swapaxes(1, 2)
+        # From the population vector's direction in radians, to an angle within the period.
         decoded = (
             np.angle(channels.directions(responses)) % (2 * np.pi) * channels.period / (2 * np.pi)
         )

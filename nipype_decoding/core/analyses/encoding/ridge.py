@@ -10,6 +10,7 @@ _INNER_FOLDS = 5
 
 def _components(centered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The principal axes (inputs x components), and the sum of squares along each."""
+    # Both products have the same eigenvalues, so the smaller one is decomposed.
     is_tall = len(centered) >= centered.shape[1]
     sizes, axes = np.linalg.eigh(centered.T @ centered if is_tall else centered @ centered.T)
     kept = sizes > 1e-11 * sizes.max(initial=0)
@@ -28,6 +29,8 @@ class TunedRidge:
                 "Tuning holds out one of the training runs, so it needs three runs or more."
             )
         spread = inputs.std(axis=0)
+
+        # A constant input gets the scale 0, and so drops out.
         self.scales = np.where(spread > 1e-12 * spread.max(), spread, 0)
         self._inverse_scales = 1 / np.where(self.scales > 0, self.scales, np.inf)
         self.axes, self._sizes = _components(inputs * self._inverse_scales)
@@ -54,6 +57,7 @@ class TunedRidge:
                 len(errors), -1, outputs.shape[1]
             )
             guesses -= outputs[held_out]
+            # Summed over the held-out rows r, for each penalty p and voxel v.
             errors += np.einsum("prv,prv->pv", guesses, guesses)
         best = self.penalties[errors.argmin(axis=0)]
         coefficients = self._scores.T @ outputs / (self._sizes[:, None] + best)

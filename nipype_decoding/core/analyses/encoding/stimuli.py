@@ -98,6 +98,8 @@ class Stimuli:
         self.maps = pd.concat(
             [partition.maps for partition in partitions], ignore_index=True
         ).assign(chance=0.0)
+
+        # A fold that tests a single stimulus has nothing to correlate or tell apart.
         self.folds = [
             Split(i, *rows)
             for i, partition in enumerate(partitions)
@@ -110,6 +112,8 @@ class Stimuli:
             if len(set(self.codes[rows[1]])) > 1
         ]
         served = [fold.map for fold in self.folds]
+
+        # How many folds add to each map, to turn their sum into a mean.
         self.counts = np.bincount(served, minlength=len(self.maps))[:, None]
         if (
             not self.counts.all()
