@@ -132,11 +132,22 @@ def _interruptible(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
             signal.signal(number, handler)
 
 
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Python would swallow an interrupt that lands in the middle of a fork, and print its trace."""
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPPING)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+
+
 def _start_worker(folder: str) -> None:
     """The command stops its workers; and where it is killed outright, they follow."""
     process_initializer(folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPPING)
     parent = multiprocessing.parent_process()
 
     def follow() -> None:
@@ -181,10 +192,9 @@ class SurvivingMultiProc(MultiProcPlugin):
                 else ProcessPoolExecutor(1, context, _start_worker, (self._cwd,))
             )
             try:
-                self._busy[self._taskid] = (
-                    pool,
-                    pool.submit(run_node, node, updatehash, self._taskid),
-                )
+                with _signals_held():
+                    future = pool.submit(run_node, node, updatehash, self._taskid)
+                self._busy[self._taskid] = pool, future
                 return self._taskid
             except BrokenProcessPool:
                 pool.shutdown()
