@@ -10,10 +10,9 @@ from nipype_decoding.report.eeg_charts import (
     plot_single_trials,
 )
 from nipype_decoding.report.maps import plot_maps
+from nipype_decoding.report.matrix_charts import plot_confusions, plot_pairs
 from nipype_decoding.report.region_charts import (
-    plot_confusions,
     plot_null,
-    plot_pairs,
     plot_regions,
 )
 from nipype_decoding.report.stimulus_charts import plot_predictions, plot_rdms, plot_reconstructions

@@ -32,7 +32,7 @@ _STYLE: Any = {
     "svg.hashsalt": "nipype_decoding",  # The same results then give the same file.
 }
 _ON_AN_AXIS = {
-    "rho": "Spearman's rho, distance with RT",
+    "rho": "rho, distance with RT",
     "r": "held-out correlation",
     "fit": "fit of the model RDM",
     "beta": "signal change (%) per SD",
@@ -146,9 +146,12 @@ def diverging(values: Any, center: float, **given: Any) -> dict[str, Any]:
 
 
 def short(label: object, most: int = 32) -> str:
-    """A label that fits on an axis."""
+    """A label that fits on an axis. Its end stays, where an atlas's names often differ."""
     text = str(label)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    if len(text) <= most:
+        return text
+    n_first = most // 2
+    return f"{text[:n_first]}…{text[n_first + 1 - most :]}"
 
 
 def as_svg(figure: Figure) -> str:

@@ -11,16 +11,16 @@ from nipype_decoding.core.spaces import Grid
 from nipype_decoding.core.statistics import SUPPORTING, tag_of
 from nipype_decoding.report.eeg_charts import plot_sensors
 from nipype_decoding.report.maps import plot_maps
+from nipype_decoding.report.matrix_charts import plot_confusions, plot_pairs
 from nipype_decoding.report.region_charts import (
-    plot_confusions,
     plot_null,
-    plot_pairs,
     plot_regions,
 )
 from nipype_decoding.report.stimulus_charts import plot_predictions, plot_rdms
 from nipype_decoding.report.time_charts import plot_curves, plot_generalization
 
 Plot = Callable[..., Figure]
+_FEWEST_FOR_A_SCALP = 8
 _OF_TABLES: dict[str, Plot] = {
     "confusion": plot_confusions,
     "dissimilarity": plot_rdms,
@@ -37,7 +37,8 @@ def choose_plot(result: Patterns, measure: str) -> Plot:
         return _OF_TABLES[measure]
     if "train_time" in samples:
         return plot_generalization
-    if result.space.positions is not None:
+    # A map from a headband's few sensors would be made up almost everywhere.
+    if result.space.positions is not None and len(result.space) >= _FEWEST_FOR_A_SCALP:
         return plot_sensors
     if "time" in samples:
         return plot_curves

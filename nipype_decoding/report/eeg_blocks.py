@@ -9,6 +9,16 @@ from nipype_decoding.report import eeg_charts
 from nipype_decoding.report.blocks import Block, averaged, stacked
 
 
+def state_components(result: Result) -> str:
+    """A participant's finding: each component's window, and how well it discriminates."""
+    parts = []
+    for _, row in result.frame().iterrows():
+        test = f"corrected p = {float(row['p']):.2g}" if "p" in row else "not tested"
+        peak = f"at {float(row['time']):.3g} s, AUC {float(row['auc']):.3g}"
+        parts.append(f"{row['component']} {peak} ({test})")
+    return f"Components: {'; '.join(parts)}."
+
+
 def scores(results: Sequence[Result], others: Sequence[Result]) -> Iterator[Block]:
     """When the classes differ."""
     picked = stacked(

@@ -130,7 +130,9 @@ class Estimate:
             is_values = other.entities.get("stat") in ("mean", "distinctness")
             if is_alike and is_in_place and is_values and measure_of(other) == "distinctness":
                 candidate = Estimate(other, self.results)
-                if candidate.own_p and candidate.values.values.shape == self.values.values.shape:
+                # Even untested, it tells apart the many places whose accuracies tie.
+                is_as_sure = candidate.own_p or not self.own_p
+                if is_as_sure and candidate.values.values.shape == self.values.values.shape:
                     return candidate
         return self
 

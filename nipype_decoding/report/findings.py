@@ -46,7 +46,9 @@ def state_finding(estimate: Estimate) -> str:
 
     # With a single value there was nothing to choose among.
     is_chosen = strength.size > 1
-    where = f"strongest {place}" if is_chosen else place
+    # A tested finding names distinctness along with its p.
+    basis = " by distinctness" if p is None and estimate.leader is not estimate else ""
+    where = f"strongest{basis} {place}" if is_chosen else place
     return f"{_verdict(estimate, significant)}; {where}: {effect}."
 
 

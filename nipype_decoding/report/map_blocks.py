@@ -15,7 +15,7 @@ from nipype_decoding.report import maps as drawing
 from nipype_decoding.report.blocks import Block
 from nipype_decoding.report.estimates import Estimate, is_in_mni, measure_of
 from nipype_decoding.report.labels import capitalized, chance_of, describe_maps
-from nipype_decoding.report.region_charts import plot_confusions, plot_pairs
+from nipype_decoding.report.matrix_charts import plot_confusions, plot_pairs
 from nipype_decoding.report.tables import peak_table, region_table
 from nipype_decoding.report.viewer import MOST_MAPS, view_maps
 
@@ -59,6 +59,10 @@ def describe_maps_of(estimate: Estimate, scenery: Scenery) -> Iterator[Block]:
         return
     if _has_many_pairs(maps):
         yield _pairs_at_peak(estimate)
+    if p is None and not estimate.is_group:
+        # One participant's accuracy takes only a few values, and noise often reaches the highest.
+        estimate = estimate.leader
+        maps = estimate.values
     significant = p if estimate.is_significant else None
     words = estimate.words
 

@@ -6,7 +6,7 @@ from nipype_decoding.io.derivatives import Result
 from nipype_decoding.report import stimulus_charts
 from nipype_decoding.report.behavior_charts import plot_distances, plot_hit_rates
 from nipype_decoding.report.blocks import PARTICIPANT, Block, averaged, columns_before, stacked
-from nipype_decoding.report.region_charts import plot_confusions
+from nipype_decoding.report.matrix_charts import plot_confusions
 
 
 def behavior(results: Sequence[Result], others: Sequence[Result]) -> Iterator[Block]:
@@ -31,16 +31,17 @@ def confusions(results: Sequence[Result], others: Sequence[Result]) -> Iterator[
 
 
 def distances(results: Sequence[Result], others: Sequence[Result]) -> Iterator[Block]:
-    """Distance against reaction time. In a group, exemplars are averaged over participants."""
+    """Distance against reaction time. An exemplar's patterns are averaged."""
     if "time" in results[0].frame():  # The correlation's time course says more than a panel each.
         return
     table = stacked(results, "distance", "response_time")
     caption = "Each sample's distance from the boundary"
-    if len(results) > 1 and "trial" not in table:
+    if "trial" not in table and ("exemplar" in table or len(results) > 1):
+        # The points are then those that the correlation was computed from.
         values = ["distance", "response_time"]
         keys = [name for name in table if name not in (*values, "sample", PARTICIPANT)]
         table = table.groupby(keys, as_index=False, dropna=False, sort=False)[values].mean()
-        caption += ", averaged over participants,"
+        caption = f"Each exemplar's mean distance from the boundary{averaged(results)},"
     yield Block(f"{caption} against its reaction time.", plot_distances(table), table=table)
 
 

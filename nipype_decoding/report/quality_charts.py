@@ -25,7 +25,9 @@ def plot_quality(table: pd.DataFrame, by: str) -> Figure:
         axis.plot(places, table[name], ".", color=BLUE, alpha=0.7, clip_on=False)
         axis.set_xticks(ticks, [short(names[tick], 10) for tick in ticks], fontsize=7)
         axis.set(ylabel=_QUALITY_LABELS[name], xlabel=by.strip("()"), xmargin=0.05)
-        axis.set_ylim(0, max(1.15 * table[name].max(), 0.1))
+        # A count that is zero throughout would otherwise get an axis of fractions.
+        least_top = 5 if name == "censored" else 0.1
+        axis.set_ylim(0, max(1.15 * table[name].max(), least_top))
     return figure
 
 

@@ -1,4 +1,4 @@
-"""Figures of regions' values: points with intervals, matrices, and null distributions."""
+"""Figures of regions' values: points with intervals, and null distributions."""
 
 from typing import Any
 
@@ -8,27 +8,24 @@ from matplotlib.figure import Figure
 
 from nipype_decoding.core.choices import ALPHA
 from nipype_decoding.core.errors import InputError
-from nipype_decoding.core.patterns import Patterns, group_rows, set_columns
+from nipype_decoding.core.patterns import Patterns, set_columns
 from nipype_decoding.core.spaces import Features
 from nipype_decoding.report.canvas import (
     BLUE,
     COLORS,
     GRAY,
-    MAX_PANELS,
     ORANGE,
     add_colorbar,
     axis_label,
     diverging,
     note_omitted,
     panels,
-    panels_of,
     short,
     styled,
 )
 from nipype_decoding.report.labels import chance_of, describe_maps
 
 _MOST_REGIONS = 30
-_MOST_LABELED_CELLS = 10
 
 
 def strongest(result: Patterns, most: int) -> list[int]:
@@ -92,7 +89,8 @@ def plot_regions(
     if len(result) > len(COLORS) or "seed" in result.samples:
         return _plot_grid(result, p, chosen, label, ax, title, vmin=vmin, vmax=vmax)
     height = 0.45 + len(names) * (0.12 + 0.12 * len(result)) + 0.12 * (len(result) - 1)
-    figure, (axis,) = panels(1, 3.6, height, ax=ax, title=title)
+    labels = [short(name, 44) for name in names]
+    figure, (axis,) = panels(1, 2.8 + 0.07 * max(map(len, labels)), height, ax=ax, title=title)
 
     # The maps of one region share three quarters of its row.
     spacing = 0.75 / len(result)
@@ -127,7 +125,12 @@ def plot_regions(
             axis.barh(range(len(names)), high - low, 0.9, low, color=GRAY, alpha=0.3, zorder=0)
     for chance in np.unique(chance_of(result)):
         axis.axvline(chance, color=GRAY, linestyle="--", linewidth=0.8, zorder=0)
-    axis.set_yticks(range(len(names)), list(map(short, names)))
+    if len(result) > 1:
+        # Lines between the regions show which points belong together.
+        borders = np.arange(len(names) - 1) + 0.5
+        across = axis.get_yaxis_transform()
+        axis.hlines(borders, 0, 1, color=GRAY, alpha=0.3, linewidth=0.5, transform=across)
+    axis.set_yticks(range(len(names)), labels)
     axis.use_sticky_edges = False
     axis.set(xlabel=axis_label(label), ylim=(len(names) - 0.5, -0.5))
     axis.set_xlim(vmin, vmax)
@@ -155,7 +158,9 @@ def _draw_participants(
     values = table.loc[heights.index, "value"]
     # So many points as vectors would make the file large.
     is_many = len(values) > 1500
-    axis.plot(values, heights, ".", ms=3.5, mew=0, alpha=0.4, rasterized=is_many, **style)
+    # The more people there are, the fainter each, so that the mean still stands out.
+    alpha = min(0.4, 2 / np.sqrt(len(values) / len(places) + 1))
+    axis.plot(values, heights, ".", ms=3.5, mew=0, alpha=alpha, rasterized=is_many, **style)
 
 
 def _plot_grid(
@@ -182,111 +187,6 @@ def _plot_grid(
     add_colorbar(image, [axis], label)
     note_omitted(figure, len(chosen), len(result.space), "regions, the strongest")
     note_omitted(figure, len(rows), len(result), "columns")
-    return figure
-
-
-@styled
-def plot_pairs(
-    result: Patterns,
-    p: Patterns | None = None,
-    *,
-    label: str = "accuracy",
-    ax: Any = None,
-    title: str | None = None,
-    cmap: Any = None,
-    vmin: float | None = None,
-    vmax: float | None = None,
-) -> Figure:
-    """Draw each region's pairs of classes as a matrix.
-
-    Parameters
-    ----------
-    result
-        From decoding with ``LeaveOut(pairwise=True)``, in regions.
-    p
-        Its p-values. Significant pairs get a star.
-    label
-        What the values are.
-    ax, title, cmap, vmin, vmax
-        The axes to draw in, one per matrix; a heading; and the colors with their limits.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-    """
-    # The classes are recovered from the pairs' names.
-    sides = result.samples["pair"].str.partition(" vs ")[[0, 2]].to_numpy()
-    codes, classes = pd.factorize(sides.ravel())
-    first, second = codes.reshape(-1, 2).T
-    others = result.samples.drop(columns="pair")
-    sets = group_rows(others, [*set_columns(others), *others.filter(["time"])])
-    regions = strongest(result, max(1, MAX_PANELS // len(sets)))
-    side = min(4.5, 1.5 + 0.2 * len(classes))
-    figure, axes = panels(len(sets) * len(result.space), side, side, ax=ax, title=title)
-    chance = float(chance_of(result).mean())
-    colors = diverging(result.values, chance, cmap=cmap, vmin=vmin, vmax=vmax)
-    cells = [(region, rows) for region in regions for rows in sets]
-    for axis, (region, rows) in zip(axes, cells, strict=False):
-        matrix = np.full((len(classes), len(classes)), np.nan)
-        matrix[second[rows], first[rows]] = result.values[rows, region]
-        # The first row and the last column of a lower triangle are empty.
-        image = axis.imshow(matrix[1:, :-1], **colors)
-        marked = rows[:0] if p is None else rows[p.values[rows, region] <= ALPHA]
-        axis.plot(first[marked], second[marked] - 1, "*", color="white", mec="k", mew=0.3, ms=5)
-        names = [short(name, 14) for name in classes]
-        axis.set_xticks(range(len(names) - 1), names[:-1], rotation=90)
-        axis.set_yticks(range(len(names) - 1), names[1:])
-        words = [region_names(result)[region], describe_maps(others)[rows[0]]]
-        axis.set_title(short(", ".join(filter(None, words)), 36))
-    for spare in axes[len(cells) :]:
-        spare.set_visible(False)
-    add_colorbar(image, axes, label)
-    return figure
-
-
-@styled
-def plot_confusions(
-    table: pd.DataFrame,
-    answer: str = "predicted",
-    *,
-    ax: Any = None,
-    title: str | None = None,
-    cmap: Any = "Blues",
-) -> Figure:
-    """Draw one confusion matrix per region and set.
-
-    Parameters
-    ----------
-    table
-        With the columns ``class``, ``predicted`` and ``confusion``.
-    answer
-        What the columns of each matrix are called.
-    ax, title, cmap
-        The axes to draw in, one per matrix; a heading; and the colors.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-    """
-    ignored = ("class", "predicted", "confusion", "statistic", "chance", "bin", "smallest_p")
-    keys = [name for name in table if name not in ignored and not name.startswith("n_")]
-    cells = panels_of(table, keys, "confusion")
-    side = min(4.5, 1.2 + 0.27 * table["class"].nunique())
-    figure, axes = panels(len(cells), side, side, ax=ax, title=title)
-    for axis, (heading, rows) in zip(axes, cells, strict=False):
-        matrix = rows.pivot(index="class", columns="predicted", values="confusion").astype(float)
-        image = axis.imshow(matrix, cmap=cmap, vmin=0, vmax=1)
-        for (row, column), share in np.ndenumerate(matrix):
-            if len(matrix) <= _MOST_LABELED_CELLS:
-                # Text must stand out from a dark cell.
-                color = "white" if share > 0.6 else "black"
-                axis.text(column, row, f"{share:.2f}", ha="center", va="center", c=color, size=7)
-        names = [short(name, 12) for name in matrix.index]
-        axis.set_xticks(range(len(names)), names, rotation=90 if len(names) > 3 else 0)
-        axis.set_yticks(range(len(names)), names)
-        axis.set(title=heading, xlabel=answer, ylabel="true")
-    if len(matrix) > _MOST_LABELED_CELLS:
-        add_colorbar(image, axes, "share")
     return figure
 
 

@@ -68,6 +68,8 @@ class Section:
             return not result.image, [*MEASURED, measure].index(measure)
 
         drawn = [result for result in self.results if is_estimate(result, self.results)]
+        if having(self.results, suffix="scores"):  # That table has the same AUCs, with their test.
+            drawn = [result for result in drawn if result.entities["stat"] != "auc"]
         return [Estimate(result, self.results) for result in sorted(drawn, key=place)]
 
     def _is_minor(self, estimate: Estimate) -> bool:
@@ -88,6 +90,9 @@ class Section:
     def findings(self) -> Iterator[str]:
         """A sentence on each main result."""
         yield from map(group_blocks.state_dissociation, having(self.results, suffix="dissociation"))
+        components = having(self.results, suffix="components")
+        if len(components) == 1:
+            yield eeg_blocks.state_components(components[0])
         for estimate in self.estimates:
             if not self._is_minor(estimate) and estimate.measure not in _NO_FINDING:
                 yield state_finding(estimate)

@@ -82,9 +82,13 @@ def draw_slices(
         axis.imshow(
             picture(np.tile(beneath, (len(shown), 1))), cmap="Greens", vmin=0, vmax=2, **options
         )
+    image = axis.imshow(picture(shown), **colors, **options)
     if background and opacity is not None:
-        options["alpha"] = np.nan_to_num(picture(opacity))
-    return figure, axis.imshow(picture(shown), **colors, **options)
+        # An array of alphas is lost in SVG files, unless it is part of the pixels' colors.
+        pixels = image.to_rgba(image.get_array())
+        pixels[..., 3] *= np.nan_to_num(picture(opacity))
+        image.set_data(pixels)
+    return figure, image
 
 
 def _peak_slices(strength: np.ndarray, space: Volume, affine: np.ndarray) -> list[int]:

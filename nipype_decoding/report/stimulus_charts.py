@@ -49,7 +49,7 @@ def plot_rdms(table: pd.DataFrame, *, ax: Any = None, title: str | None = None) 
     """
     cells = panels_of(table, _keys(table, "first", "second", "dissimilarity"), "dissimilarity")
     names = pd.Index(pd.unique(table[["first", "second"]].to_numpy().ravel()))
-    figure, axes = panels(len(cells), 3.0, 2.4, ax=ax, title=title)
+    figure, axes = panels(len(cells), 2.9, 2.6, ax=ax, title=title)
     for axis, (heading, rows) in zip(axes, cells, strict=False):
         means = rows.groupby(["first", "second"])["dissimilarity"].mean()
         first, second = (names.get_indexer(means.index.get_level_values(i)) for i in (0, 1))

@@ -182,7 +182,9 @@ def plot_generalization(
     cells = [(region, rows) for region in regions for rows in sets]
     count = len(sets) * len(result.space)
     side = 2.8 if count == 1 else 2.0
-    figure, axes = panels(count, side, side, ax=ax, title=title, most=min(len(cells), MAX_PANELS))
+    figure, axes = panels(
+        count, side + 0.2, side, ax=ax, title=title, most=min(len(cells), MAX_PANELS)
+    )
     chance = float(chance_of(result).mean())
     colors = diverging(result.values, chance, cmap=cmap, vmin=vmin, vmax=vmax)
     described = describe_maps(result.samples, with_time=False)

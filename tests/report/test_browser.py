@@ -14,7 +14,8 @@ PROBE = """<script>addEventListener("load", async () => {
   const drawn = [...document.images].filter(image => image.naturalWidth > 100).length;
   const viewers = [...document.querySelectorAll(".viewer")];
   await Promise.all(viewers.map(start));
-  const atPeaks = viewers.filter(viewer => /accuracy 0|accuracy 1/.test(viewer.textContent)).length;
+  const value = /mm: (accuracy|distinctness) [0-9]/;
+  const atPeaks = viewers.filter(viewer => value.test(viewer.textContent)).length;
   const bold = document.querySelectorAll("b").length;
   console.log(`probe ${drawn} ${document.images.length} ${viewers.length} ${atPeaks} ${bold}`);
 })</script>"""

@@ -1,5 +1,7 @@
 """Figures, findings and the files beside a report."""
 
+import base64
+import io
 import re
 from xml.etree import ElementTree
 
@@ -9,10 +11,13 @@ import pandas as pd
 import pytest
 from helpers import design, noise_volume, run_command
 from matplotlib.figure import Figure
+from matplotlib.image import imread
 
 import nipype_decoding as nd
 from nipype_decoding import LeaveOut, Patterns, Regions, Spheres, report
+from nipype_decoding.io.derivatives import list_results, save_result
 from nipype_decoding.report.canvas import as_svg
+from nipype_decoding.report.page import render_report
 from nipype_decoding.report.references import REFERENCES, as_bibtex, cited_in
 
 
@@ -96,3 +101,27 @@ def test_the_finding_states_the_saved_numbers_and_figures_are_files(study, tmp_p
     assert (
         "@article{kriegeskorte2006" in (tmp_path / "out/group/figures/references.bib").read_text()
     )
+
+
+def test_the_anatomy_shows_through_an_untested_map_in_the_svg_too():
+    values = np.zeros((9, 9, 1, 1))
+    values[4, 4] = 1
+    everywhere = nib.Nifti1Image(np.ones((9, 9, 1)), np.eye(4))
+    maps = Patterns.from_image(nib.Nifti1Image(values, np.eye(4)), {"chance": [0.0]}, everywhere)
+    svg = as_svg(report.plot_maps(maps, bg_img=everywhere))
+    overlay = re.findall(r'base64,\s*([^"]+)"', svg)[1]
+    alpha = imread(io.BytesIO(base64.b64decode(overlay)))[..., 3]
+    assert alpha.max() == 1 and np.count_nonzero(alpha) == 1
+
+
+def test_an_untested_finding_names_the_planted_place_though_noise_ties_its_accuracy(tmp_path):
+    samples = design(4, ["a", "b"])
+    values = np.random.default_rng(0).standard_normal((8, 400))
+    values[:, 390:] += 5 * (samples["label"] == "a").to_numpy()[:, None]
+    regions = Regions(np.arange(400) // 10 + 1, [f"parcel{number}" for number in range(40)])
+    measures = ["accuracy", "distinctness"]
+    result = nd.decode(Patterns(values, samples), "label", over=regions, measures=measures)
+    assert (result.select(statistic="accuracy").values[0, :39] == 1).any()
+    save_result(result, tmp_path, {"sub": "01", "desc": "label"}, {})
+    page, _ = render_report(list_results(tmp_path, "sub-01"), "one")
+    assert "strongest by distinctness in parcel39: accuracy 100.0%" in page
