@@ -1,7 +1,7 @@
 """Finding a participant's runs in a BIDS dataset and its fMRIPrep derivatives (1.2 and later).
 
-Names are parsed by pybids, but only the participant's own folders are listed. A ``BIDSLayout``
-would index the whole study, and cannot inherit events for a raw image that was not downloaded.
+Only the participant's own folders are listed. A ``BIDSLayout`` of pybids would index the whole
+study, and cannot inherit events for a raw image that was not downloaded.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

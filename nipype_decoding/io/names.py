@@ -1,34 +1,36 @@
-"""BIDS file names: reading their entities with pybids, and making labels from users' text."""
+"""BIDS file names: reading their entities, and making labels from users' text."""
 
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from bids.layout import parse_file_entities
-from bids.layout.models import Config, Entity
-
 Entities = dict[str, Any]
-_SHORT = {"subject": "sub", "session": "ses", "acquisition": "acq", "ceagent": "ce"}
-_SHORT |= {"reconstruction": "rec", "direction": "dir"}
-
-
-@cache
-def _known_entities() -> list[Entity]:
-    stock = [
-        entity for name in ("bids", "derivatives") for entity in Config.load(name).entities.values()
-    ]
-    return stock + [Entity(name, rf"_{name}-([a-zA-Z0-9+]+)") for name in ("cohort", "stat")]
+_OF_RAW_DATA = "sub ses task acq ce rec dir run proc mod echo flip inv mt part recording chunk"
+_OF_DERIVATIVES = "space atlas roi label desc hemi seg res den model subset cohort stat"
+_KEYS = f"{_OF_RAW_DATA} {_OF_DERIVATIVES}".split()
+_ENTITY = re.compile("(?:^|_)([a-z]+)-([a-zA-Z0-9+]+)")
+_SUFFIX = re.compile(r"(?:^|_)([a-zA-Z0-9+]+)\.[^_]+$")
+_EXTENSION = re.compile(r"(\.[^_]+)$")
 
 
 def parse_name(path: Path) -> Entities:
-    """The entities in a file's name, in any order, with ``run`` as a number."""
-    # pybids' patterns expect a separator before the first entity, and a slash before the subject.
-    found = parse_file_entities(f"/_{path.name}".replace("/_sub-", "/sub-"), _known_entities())
-    entities = {_SHORT.get(key, key): value for key, value in found.items()}
-    return entities | ({"run": int(entities["run"])} if "run" in entities else {})
+    """The entities in the name of an MRI file, in any order, with ``run`` as a number.
+
+    It agrees with pybids, whose import alone would take a tenth of a small analysis's time.
+    """
+    found = dict(_ENTITY.findall(path.name))
+    # In one fixed order, since runs are named and sorted by their entities.
+    entities: Entities = {key: found[key] for key in _KEYS if key in found}
+    if str(entities.get("run")).isdigit():
+        entities["run"] = int(entities["run"])
+    # Older releases of fMRIPrep wrote surfaces with an extension and no suffix.
+    for key, pattern in {"suffix": _SUFFIX, "extension": _EXTENSION}.items():
+        match = pattern.search(path.name)
+        if match:
+            entities[key] = match[1]
+    return entities
 
 
 def join_entities(entities: Mapping[str, Any]) -> str:

@@ -2,12 +2,14 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
+from bids.layout import parse_file_entities
 
 from nipype_decoding import InputError
 from nipype_decoding.io.layout import find_runs, list_participants
-from nipype_decoding.io.names import make_labels
+from nipype_decoding.io.names import make_labels, parse_name
 
 
 def touch(root, names):
@@ -140,3 +142,23 @@ def test_targets_never_share_a_file_name():
     assert len({label.lower() for label in labels}) == len(targets)
     assert all(label.isascii() and label.isalnum() for label in labels)
     assert make_labels(["trial_type", "rule+stimulus"]) == ["trialtype", "ruleXstimulus"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sub-01_ses-pre_task-a+b_acq-mb4_ce-x_rec-y_dir-AP_run-010_echo-2_part-mag_bold.nii.gz",
+        "sub-01_run-2_task-x_space-MNI152NLin6Asym_res-2_desc-preproc_bold.json",
+        "sub-01_task-x_hemi-L_space-fsaverage5_bold.func.gii",
+        "sub-01_task-x_space-fsLR_den-91k_bold.dtseries.nii",
+        "sub-01_task-go-nogo_unknown-key_events.tsv",
+        "sub-01_task-x_space-fsaverage5_hemi-L.func.gii",
+        "task-x_events.tsv",
+        "events.json",
+    ],
+)
+def test_names_are_read_as_pybids_reads_them(name):
+    short = {"subject": "sub", "session": "ses", "acquisition": "acq", "ceagent": "ce"}
+    short |= {"reconstruction": "rec", "direction": "dir"}
+    theirs = {short.get(key, key): value for key, value in parse_file_entities(f"/{name}").items()}
+    assert parse_name(Path(name)) == theirs
