@@ -8,7 +8,7 @@ import numpy as np
 from nipype_decoding.core.glm.design import Design
 from nipype_decoding.core.glm.linear import decompose
 
-_VOXELS_PER_STEP = 1024
+_VOXELS_PER_STEP = 2048
 _RHO_STEP = 0.02  # Where each coefficient needs a matrix of its own.
 
 

@@ -11,6 +11,7 @@ from nipype_decoding.core.kernels.compiler import inner, kernel
 from nipype_decoding.core.kernels.dual import TOLERANCE
 from nipype_decoding.core.kernels.lanes import (
     ALL_LANES,
+    WIDTH,
     Lanes,
     aligned_zeros,
     bits,
@@ -32,6 +33,7 @@ from nipype_decoding.core.kernels.problems import (
 
 MAX_SHARED_ROWS = 24
 _MAX_ELIMINATED = 4
+_WORST, _PIVOT, _EXCESS, _SHARES = range(4)  # What `_eliminate` notes of each lane's column.
 _LEAST_PIVOT = 1e-4  # Of the mean diagonal. The inverse then keeps about eleven digits.
 
 
@@ -50,7 +52,7 @@ def solve_families(
         most = max(most, problems.outputs[p, 1] - problems.outputs[p, 0])
     inverse = aligned_zeros(n + 1, n + 1)
     products = aligned_zeros(n + most, n + 1)
-    vectors = aligned_zeros(2 + _MAX_ELIMINATED, n + 1 + most)
+    vectors = aligned_zeros(2 + _MAX_ELIMINATED, n + most + _SHARES + _MAX_ELIMINATED)
     for group in range(len(grams)):
         for family in range(len(problems.families) - 1):
             members = range(problems.families[family], problems.families[family + 1])
@@ -195,25 +197,28 @@ def _solve(
 def _eliminate(inverse: np.ndarray, n: int, worst: Lanes, step: int, vectors: np.ndarray) -> None:
     """Fix each lane's `worst` multiplier at 0. The column that does so is kept for later steps."""
     solution = vectors[0]
-    chosen = vectors[1]
+    picked = vectors[1]
     column = vectors[2 + step]
-    for i in range(n + 1):
-        put(column, i, 0.0)
-    for j in range(n):
-        is_worst = (worst >= j) & (worst <= j)
-        put(chosen, j, where(is_worst, 1.0, 0.0))
-        if bits(is_worst):  # Neighboring spheres mostly agree, so few columns are read.
-            for i in range(n + 1):
-                put(column, i, where(is_worst, get(inverse, j, i), get(column, i)))
+    # Each lane wants another column, so they are copied one number at a time.
+    put(picked, _WORST, maximum(worst, 0.0))
+    for lane in range(WIDTH):
+        j = np.uint64(get(picked, _WORST, lane))
+        for i in range(n + 1):
+            put(column, i, lane, get(inverse, j, i, lane))
+        put(picked, _PIVOT, lane, get(inverse, j, j, lane))
+        put(picked, _EXCESS, lane, get(solution, j, lane))
+        for earlier in range(step):
+            put(picked, _SHARES + earlier, lane, get(vectors, 2 + earlier, j, lane))
 
     # The column is made orthogonal to those before it, so that their zeros stay zeros.
-    for earlier in range(2, 2 + step):
-        share = _times(vectors, earlier, chosen, n)
+    pivot = get(picked, _PIVOT)
+    for earlier in range(step):
+        share = get(picked, _SHARES + earlier)
+        pivot -= share * share
         for i in range(n + 1):
-            put(column, i, get(column, i) - share * get(vectors, earlier, i))
-    pivot = _times(vectors, 2 + step, chosen, n)
-    scale = where(pivot > 0.0, 1.0 / sqrt(pivot), 0.0)
-    excess = _times(vectors, 0, chosen, n) * scale
+            put(column, i, get(column, i) - share * get(vectors, 2 + earlier, i))
+    scale = where((pivot > 0.0) & (worst >= 0.0), 1.0 / sqrt(pivot), 0.0)
+    excess = get(picked, _EXCESS) * scale
     for i in range(n + 1):
         put(column, i, get(column, i) * scale)
         put(solution, i, get(solution, i) - excess * get(column, i))
