@@ -162,13 +162,15 @@ def test_uncentered_accuracy_is_that_of_svc_tied_votes_included():
 
 
 @pytest.mark.parametrize("center", [True, False])
-@pytest.mark.parametrize(("size", "scale"), [(40, 1), (12, 1), (4, 1), (40, 0.1)])
-def test_permutations_that_share_an_inverse_equal_fits_of_their_own(size, scale, center):
-    samples, rng = design(4, "abc"), np.random.default_rng(0)
-    values = scale * rng.standard_normal((12, 19 * size)) * rng.lognormal(0, 1, 19 * size)
+@pytest.mark.parametrize(
+    ("n_runs", "size", "scale"), [(4, 40, 1), (4, 12, 1), (4, 4, 1), (4, 40, 0.1), (6, 14, 10)]
+)
+def test_permutations_that_share_an_inverse_equal_fits_of_their_own(n_runs, size, scale, center):
+    samples, rng = design(n_runs, "abc"), np.random.default_rng(0)
+    values = scale * rng.standard_normal((3 * n_runs, 19 * size)) * rng.lognormal(0, 1, 19 * size)
     patterns, regions = many_regions(values, samples, size)
     (partition,) = LeaveOut().partitions(samples, "label", center)
-    labelings = [rng.permuted(np.tile([0, 1, 2], (4, 1)), axis=1).ravel() for _ in range(60)]
+    labelings = [rng.permuted(np.tile([0, 1, 2], (n_runs, 1)), axis=1).ravel() for _ in range(60)]
     folds = [[fold._replace(labels=each) for fold in partition.folds] for each in labelings]
 
     def decisions(folds):

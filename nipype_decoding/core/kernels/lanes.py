@@ -19,8 +19,10 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
+from numba.np.arrayobj import populate_array
 
 from nipype_decoding.core.kernels.compiler import kernel
 
@@ -198,6 +200,21 @@ def _count_lanes(context: Any, builder: Any, signature: Any, values: Any) -> Any
     return context.get_constant(types.intp, _LANES_OF[signature.args[0].dtype].ir_type.count)
 
 
+def _shaped_type(array: Any, shape: Any) -> Any:
+    return array.copy(ndim=len(shape))
+
+
+def _with_shape(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    source = context.make_array(signature.args[0])(context, builder, values[0])
+    view = context.make_array(signature.return_type)(context, builder)
+    shape = cgutils.unpack_tuple(builder, values[1])
+    strides = [source.itemsize]
+    for length in reversed(shape[1:]):
+        strides.insert(0, builder.mul(strides[0], length))
+    populate_array(view, source.data, shape, strides, source.itemsize, source.meminfo)
+    return impl_ret_borrowed(context, builder, signature.return_type, view._getvalue())
+
+
 get = _primitive("get", _element, _load)
 """``get(array, i, j)`` reads the lanes, or the float, at an index."""
 put = _primitive("put", lambda *arguments: types.none, _store)
@@ -213,6 +230,8 @@ bits = _primitive("bits", lambda flags: types.int64, _bits)
 sum_of_lanes = _primitive("sum_of_lanes", lambda lanes: types.float64, _total)
 width_of = _primitive("width_of", lambda array: types.intp, _count_lanes)
 """``width_of(array)`` is its number of lanes, as a constant that the compiler can divide by."""
+shaped = _primitive("shaped", _shaped_type, _with_shape)
+"""``shaped(array, shape)`` is an unchecked reshape, whose constant lengths the compiler can see."""
 ALL_LANES = 2**WIDTH - 1
 
 

@@ -155,9 +155,11 @@ def _add_lift(
 ) -> None:
     """Add `lift` times yy' over the free samples."""
     n_strips = -(-len(free) // WIDTH)
-    for k in range(n_strips * WIDTH):
-        scratch[k // WIDTH, k % WIDTH] = lift * signs[free[k]] if k < len(free) else 0.0
+    put(scratch, max(n_strips - 1, 0), 0.0)
+    # The lanes of `scratch` lie end to end, so its first row reaches them all.
+    for k, i in enumerate(free):
+        put(scratch, 0, k, get(signs, i))
     for strip in range(n_strips):
-        lifts = get(scratch, strip)
+        lifts = get(scratch, strip) * lift
         for k in range(min(len(free), (strip + 1) * WIDTH)):
-            put(strips, strip, k, get(strips, strip, k) + lifts * signs[free[k]])
+            put(strips, strip, k, get(strips, strip, k) + lifts * get(scratch, 0, k))

@@ -57,8 +57,8 @@ class Problems(NamedTuple):
 def product(gram: np.ndarray, row: int, mirror: int, sign: float, other: int) -> Lanes:
     """A signed training point times the sample `other`."""
     if mirror < 0:
-        return get(gram, row, other) * sign
-    return (get(gram, row, other) - get(gram, mirror, other)) * 0.5
+        return get(gram, other, row) * sign
+    return (get(gram, other, row) - get(gram, other, mirror)) * 0.5
 
 
 @inner
@@ -121,19 +121,15 @@ def decide(
     squared_weights = like(bias, 0.0)
     for i in range(len(rows)):
         squared_weights += get(alpha, i) * (get(gradient, i) + 1.0)
-    tests = range(problems.outputs[p, 0], problems.outputs[p, 1])
-    for test in tests:
-        put(decisions, test, 0.0)
-    # A fold's tests lie side by side, so each training row's products with them are read in a run.
-    for i in range(len(rows)):
-        weight = get(alpha, i)
-        for test in tests:
-            row = problems.test_rows[np.uint64(test)]
-            term = weight * product(gram, rows[i], mirrors[i], signs[i], row)
-            put(decisions, test, get(decisions, test) + term)
-    for test in tests:
+    for test in range(problems.outputs[p, 0], problems.outputs[p, 1]):
         row = problems.test_rows[test]
-        total = get(decisions, test)
+        total = like(bias, 0.0)
+        if mirrors[0] < 0:  # Asked once, so that the common loop has no branch in it.
+            for i in range(len(rows)):
+                total += get(alpha, i) * product(gram, rows[i], -1, signs[i], row)
+        else:
+            for i in range(len(rows)):
+                total += get(alpha, i) * product(gram, rows[i], mirrors[i], signs[i], row)
         if mirrors[0] < 0:  # Two mirror images have the same length anyway.
             total = total * length_factor(problems.kind, get(gram, row, row), typical) + bias
         if problems.kind == DISTANCE:
