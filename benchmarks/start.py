@@ -40,6 +40,6 @@ def main() -> None:
     command(simulated("task-set"), out := scratch(), "participant", *options)
     results = list_results(out, "sub-01")
     print_row(
-        "Drawing H's report, once matplotlib and nilearn are loaded",
+        "Drawing H's report, once matplotlib is loaded",
         seconds(lambda: render_report(results, "")),
     )

@@ -121,7 +121,8 @@ def test_a_labeled_model_may_be_in_any_order_or_one_triangle():
         "shuffled": square.loc[list("fbdace"), list("cafebd")],
         "triangle": square.where(np.tri(6, dtype=bool)),
     }
-    assert np.ptp(compare_models(patterns, "label", models).values) == 0
+    # BLAS may round equal rows of one product differently.
+    assert np.ptp(compare_models(patterns, "label", models).values) < 1e-15
     for model, message in [
         (square.drop(index="c"), "'c' is missing"),
         (square + np.tri(6), "not symmetric"),
