@@ -71,6 +71,7 @@ def test_generated_pages_are_current_and_links_lead_somewhere():
             assert (page.parent / target).exists(), (page, target)
 
 
+@pytest.mark.slow
 def test_the_demo_says_that_it_is_simulated_and_names_its_report(tmp_path, capsys):
     assert demo.main([str(tmp_path), "--pipeline", "task-set", "--n-participants", "2"]) == 0
     first, *_, last = capsys.readouterr().out.splitlines()

@@ -57,6 +57,7 @@ def unequal_noise(samples, counts, n_regions, size):
     return many_regions(values, samples, size)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("counts", [(5, 19), (6, 10, 20), (1, 50, 50)])
 @pytest.mark.parametrize("crossed", [False, True])
 def test_unequal_trial_counts_leave_noise_at_chance(counts, crossed):

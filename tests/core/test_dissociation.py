@@ -42,6 +42,7 @@ def test_only_a_crossover_is_a_double_dissociation(case, space):
         assert space is not None or verdicts.mode()[0] == expected
 
 
+@pytest.mark.slow
 def test_choosing_peaks_from_the_others_finds_nothing_in_noise():
     found = sum(verdict(0, seed, GRID) != NONE for seed in range(200))
     assert found <= stats.binom.isf(0.01, 200, 0.05)

@@ -60,6 +60,7 @@ def test_another_linear_classifier_gives_geometric_distances_too():
     np.testing.assert_allclose(ours.values, theirs.values, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_noise_is_at_chance_and_permutations_find_only_the_planted_class():
     rng, samples = np.random.default_rng(1), exemplars(1)[1].drop(columns="fold")
     values = rng.standard_normal((118, 40 * 300))

@@ -73,6 +73,7 @@ def cut(raw, onsets, labels, **options):
     )
 
 
+@pytest.mark.slow
 def test_auc_on_a_real_recording_equals_a_scikit_learn_loop(tutorial):
     real = cut(*tutorial, tmin=-0.2, tmax=0.7)
     result = discriminate(real, "label", n_permutations=0)

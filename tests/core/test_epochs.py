@@ -57,6 +57,7 @@ def test_scores_equal_mnes(real_data, recording, is_across):
     np.testing.assert_allclose(ours.values[:, 0], expected.mean(axis=0).ravel(), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_the_real_p300_is_significant_and_its_baseline_is_not(real_data):
     patterns = Patterns.from_epochs(muse(real_data, "P300"))
     options = {"splits": BY_TIME, "measure": "distinctness", "n_permutations": 200}

@@ -99,6 +99,7 @@ def test_logistic_regression_equals_scikit_learns(n_features, effect):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lda", "logistic", "rbf"])
 def test_noisier_classes_do_not_lift_noise_above_chance(name):
     samples, count = design(6, "abc"), {"lda": 4000, "logistic": 500, "rbf": 500}[name]

@@ -47,6 +47,7 @@ def test_max_t_equals_an_enumeration_with_scipy_ties_and_gaps_included():
     np.testing.assert_allclose(result.select(statistic="p").values, expected)
 
 
+@pytest.mark.slow
 def test_the_error_rate_is_nominal_over_voxels_and_bins():
     studies = np.random.default_rng(0).normal(0.5, 0.1, (300, 9, 4, 30))
     smallest = [group_test(cohort(each)).select(statistic="p").values.min() for each in studies]

@@ -63,6 +63,7 @@ def p_of(values, method, **options):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", GROUP_METHODS)
 def test_each_method_holds_its_level_and_finds_a_planted_site(method):
     errors = sum(p_of(smooth_study(seed), method).min() <= 0.05 for seed in range(100))
@@ -183,6 +184,7 @@ def test_few_label_permutations_are_enumerated_and_alike_in_all_bins():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "repeats"), [("abc", 1), ("ab", 4)])
 def test_label_permutations_hold_their_level_and_find_a_planted_region(classes, repeats):
     samples = design(5, classes, repeats)
@@ -212,6 +214,7 @@ def cichy(real_data):
     ]
 
 
+@pytest.mark.slow
 def test_real_t_maps_equal_scipy_and_max_t_agrees_with_nilearn(real_data):
     paths = sorted(real_data.glob("cichy2011_accuracy_maps/unpermuted/**/*.nii*"))
     result = group_test(

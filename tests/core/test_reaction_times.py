@@ -70,6 +70,7 @@ def accuracies(people, truth):
     return results
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("truth", ["additive", "modulating"])
 def test_rt_alone_decodes_until_the_matching_model_removes_it(people, truth):
     results = accuracies(people, truth)
@@ -78,6 +79,7 @@ def test_rt_alone_decodes_until_the_matching_model_removes_it(people, truth):
     assert np.mean(results[truth]) == pytest.approx(0.5, abs=0.06)
 
 
+@pytest.mark.slow
 def test_a_true_rule_code_survives_all_three_models(people):
     assert min(map(np.mean, accuracies(people, "rule").values())) > 0.9
 

@@ -21,6 +21,7 @@ PROBE = """<script>addEventListener("load", async () => {
 })</script>"""
 
 
+@pytest.mark.slow
 def test_every_figure_shows_without_errors_or_network_and_labels_stay_text(study, tmp_path):
     if not (browser := shutil.which("chromium")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")

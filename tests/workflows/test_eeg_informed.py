@@ -11,6 +11,8 @@ from helpers import distances_mm, load_result, one, run_command, run_study
 from nipype_decoding.simulate import EEG_INFORMED
 from nipype_decoding.workflows import init_eeg_informed_wf
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = "--pipeline", "eeg-informed", "--target", "category"
 COMPONENTS = "--component", "early=0.1,0.25", "late=0.3,0.6"
 

@@ -100,6 +100,7 @@ def test_a_moved_output_folder_reruns(study, tmp_path):
     assert load_result(tmp_path / "moved", "*accuracy_regions.tsv").values == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_after_any_edits_and_reruns_the_group_equals_a_clean_runs_or_is_refused(study, seed):
     rng, stale, n_compared = np.random.default_rng(seed), set(), 0

@@ -211,6 +211,7 @@ def add_images(stem, n_volumes, repetition_time, rng):
         json.dump({"RepetitionTime": repetition_time}, file)
 
 
+@pytest.mark.slow
 def test_dmcc_runs_with_its_real_events_and_confounds(real_data, tmp_path):
     study = shutil.copytree(
         real_data / "dmcc55b_task_switching", tmp_path / "study", copy_function=shutil.copyfile

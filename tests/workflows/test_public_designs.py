@@ -11,7 +11,7 @@ import pytest
 from helpers import load_result, one, run_command
 from validity.noise import autocorrelated, responses
 
-pytestmark = pytest.mark.usefixtures("_no_figures")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("_no_figures")]
 SHAPE = (21, 6, 5)
 """One region per slice. The first holds the effect."""
 

@@ -12,6 +12,8 @@ from nipype_decoding import Spheres, decision_values, decode, permutation_test
 from nipype_decoding.core.storage import load_patterns
 from nipype_decoding.interfaces import CollectRuns, EstimateBetas
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = ["participant", "--task", "objects", "--target", "trial_type"]
 
 

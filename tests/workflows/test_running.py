@@ -97,6 +97,7 @@ def test_exactly_the_affected_nodes_run_again(study, tmp_path, computed):
     assert one(tmp_path / "out", "sub-01*desc-rule_stat-accuracy_statmap.nii.gz")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT], ids=["kill", "Ctrl-C"])
 def test_a_rerun_after_a_kill_at_each_stage_gives_the_same_and_repeats_nothing(
     study, tmp_path, computed, how

@@ -12,6 +12,8 @@ from helpers import distances_mm, load_result, run_command, skip_figures
 from nipype_decoding.core.spaces.surface_files import read_surface
 from nipype_decoding.simulate import VISIBILITY, cortex, simulate_study
 
+pytestmark = pytest.mark.slow
+
 SITE = VISIBILITY.sites[2]
 OPTIONS = "--target", "button", "--noise-model", "ols"
 

@@ -10,6 +10,8 @@ from helpers import load_result, one, run_command, skip_figures, small_brain
 
 from nipype_decoding.simulate import EEG_INFORMED, simulate_study
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = ["--pipeline", "time-resolved", "--target", "category", "--eeg-window-s", "0.04"]
 
 

@@ -20,6 +20,8 @@ from nipype_decoding import InputError
 from nipype_decoding.io.stimuli import read_models
 from nipype_decoding.simulate import IMAGES, Site, simulate_study
 
+pytestmark = pytest.mark.slow
+
 VISUAL, MEANING = IMAGES.sites
 
 
