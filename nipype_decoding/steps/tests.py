@@ -255,6 +255,9 @@ class Versus(Step):
         Both are of the same participants. Whoever has only one is left out.
     tag, question
         For the files' names and the report. By default they name `other`.
+    same_scale
+        Both analyses' patterns have the same unit. If not, distinctness is not compared, since it
+        grows with the square of that unit.
 
     Examples
     --------
@@ -267,6 +270,7 @@ class Versus(Step):
     paired: bool = True
     tag: str | None = None
     question: str | None = None
+    same_scale: bool = True
 
     kind = "versus"
 
@@ -280,6 +284,8 @@ class Versus(Step):
     def run(self, members: Members) -> Iterator[Output]:
         other = members.related[self.other]
         for statistic in filter(other.has, compared(members)):
+            if statistic == "distinctness" and not self.same_scale:
+                continue
             first, second = (
                 result.of(statistic, self.smoothing_fwhm_mm) for result in (members, other)
             )

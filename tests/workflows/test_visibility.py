@@ -199,6 +199,7 @@ def test_controls_and_other_samples_run_through_to_the_report(small, tmp_path):
         "buttonGroups",
         "buttonConfusion",
     } < set(means)
+    assert "buttonDistinctness" in means and "buttonDistinctnessMinusModulating" not in means
     page = (tmp_path / "out/group.html").read_text()
     assert all(
         phrase in page

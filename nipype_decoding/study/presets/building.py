@@ -221,9 +221,9 @@ def with_rt_models(options: FittingOptions, analyses: list[Analysis]) -> list[An
                 variant(analysis, f"Rt{tag}", f"{model} RT model", source={"rt_model": model})
             )
             question = f"no RT model minus {model}"
-            steps.append(
-                Versus(modeled[-1].name, tag=f"Minus{tag}", question=question, **procedure)
-            )
+            # A shorter regressor gets larger betas, so the models' patterns differ in scale.
+            named: dict[str, Any] = {"tag": f"Minus{tag}", "question": question}
+            steps.append(Versus(modeled[-1].name, same_scale=False, **named, **procedure))
         steps.append(SideBySide([other.name for other in modeled[-2:]], **procedure))
         plain.append(replace(analysis, group=steps))
     return [*plain, *modeled]
