@@ -121,8 +121,9 @@ def test_a_labeled_model_may_be_in_any_order_or_one_triangle():
         "shuffled": square.loc[list("fbdace"), list("cafebd")],
         "triangle": square.where(np.tri(6, dtype=bool)),
     }
-    # BLAS may round equal rows of one product differently.
-    assert np.ptp(compare_models(patterns, "label", models).values) < 1e-15
+    # One call each, since BLAS may round equal rows of one product differently.
+    fits = [compare_models(patterns, "label", {name: models[name]}).values for name in models]
+    assert np.ptp(fits) == 0
     for model, message in [
         (square.drop(index="c"), "'c' is missing"),
         (square + np.tri(6), "not symmetric"),
