@@ -222,8 +222,14 @@ def with_rt_models(options: FittingOptions, analyses: list[Analysis]) -> list[An
             )
             question = f"no RT model minus {model}"
             # A shorter regressor gets larger betas, so the models' patterns differ in scale.
-            named: dict[str, Any] = {"tag": f"Minus{tag}", "question": question}
-            steps.append(Versus(modeled[-1].name, same_scale=False, **named, **procedure))
+            difference = Versus(
+                modeled[-1].name,
+                tag=f"Minus{tag}",
+                question=question,
+                same_scale=False,
+                **procedure,
+            )
+            steps.append(difference)
         steps.append(SideBySide([other.name for other in modeled[-2:]], **procedure))
         plain.append(replace(analysis, group=steps))
     return [*plain, *modeled]
